@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from pypto_op.cli import progress
+from pypto_op.cli.main import main
 from pypto_op.scaffold.generate import generate
 from pypto_op.spec.folder import find_operator
 from pypto_op.verify.runner import Runner
@@ -28,6 +29,17 @@ def runner():
 def no_progress_lines(monkeypatch):
     """They depend on the clock, so a slow machine would change what a command prints."""
     monkeypatch.setattr(progress, "_QUIET_SECONDS", math.inf)
+
+
+@pytest.fixture
+def command(capsys):
+    """Run a pypto-op command in this process, and return its exit code and all that it printed."""
+
+    def run(*words):
+        code = main([str(word) for word in words])
+        return code, "".join(capsys.readouterr())
+
+    return run
 
 
 @pytest.fixture

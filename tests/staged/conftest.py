@@ -3,19 +3,6 @@ import json
 import pytest
 from editing import edit
 
-from pypto_op.cli.main import main
-
-
-@pytest.fixture
-def command(capsys):
-    """Run a pypto-op command in this process, and return its exit code and all that it printed."""
-
-    def run(*words):
-        code = main([str(word) for word in words])
-        return code, "".join(capsys.readouterr())
-
-    return run
-
 
 @pytest.fixture
 def small_op(new_op):
