@@ -1,4 +1,4 @@
-# Doors onto pypto-op. The first use sets up what it needs; `make help` lists the targets.
+# Entry points to pypto-op. The first use sets up what it needs; `make help` lists the targets.
 # make exits with 2 on any failure. To tell a wrong result (1) from no verdict (2), call scripts/pypto-op itself.
 
 PYPTO_OP = $(or $(PYTHON),python3) scripts/pypto-op
@@ -51,14 +51,17 @@ update: ## Move to a newer template and toolkit, keeping your edits: [TO=revisio
 	@$(PYPTO_OP) update $(call pypto_option,TO)
 
 # Only in pypto-op's own repository: a workspace receives the part above.
-.PHONY: demo test check
+.PHONY: demo test test-fast check
 
 demo: ## Generate a softmax in a temporary folder and verify it
-	@folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && door="$$PWD/scripts/pypto-op" && cd "$$folder" && \
-	$(or $(PYTHON),python3) "$$door" new softmax --kind reduction && $(or $(PYTHON),python3) "$$door" verify softmax
+	@folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && command="$$PWD/scripts/pypto-op" && cd "$$folder" && \
+	$(or $(PYTHON),python3) "$$command" new softmax --kind reduction && $(or $(PYTHON),python3) "$$command" verify softmax
 
 test: ## Run the test suite on every core
 	@$(or $(PYTHON),python3) .ci/develop.py pytest -n auto --dist worksteal $(pypto_args)
+
+test-fast: ## Run the tests that are not marked slow, in about a minute
+	@$(or $(PYTHON),python3) .ci/develop.py pytest -n auto --dist worksteal -m "not slow" $(pypto_args)
 
 check: ## Run ruff, mypy and the layer check
 	@$(or $(PYTHON),python3) .ci/develop.py bash .ci/check

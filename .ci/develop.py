@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "scripts"))
 
 import pypto_op_env as env  # noqa: E402
-from pypto_op_door import reported  # noqa: E402
+from pypto_op_entry import reported  # noqa: E402
 
 with reported():
     env.check_system()

@@ -55,7 +55,7 @@ class Generated:
         (folder / "eval/module_interfaces.yaml").unlink(missing_ok=True)
         (folder / "MEMORY.md").unlink()
         case = json.loads((folder / "eval/test_cases.json").read_text())["test_cases"][1]
-        shape = {name: size if size % ROUND_SIZE == 0 else ROUND_SIZE for name, size in case["shape"].items()}
+        shape = dict.fromkeys(case["shape"], ROUND_SIZE)
         _write_case(folder, {**case, "id": "round", "shape": shape})
         return folder
 

@@ -6,30 +6,16 @@ from pathlib import Path
 
 from corpus_bugs import BUGS
 from corpus_operators import OPERATORS
+from customary import customary_check
 
-from pypto_op.cli.summary import first_problem
+from pypto_op.report.console import first_problem
 from pypto_op.spec.folder import find_operator
-from pypto_op.verify.runner import Runner
-from pypto_op.verify.selection import Selection
-from pypto_op.verify.verdict import verify_operator
-
-
-def customary_check(device, operator):
-    """One round shape, unit-normal values and allclose, as people test today."""
-    import torch
-
-    from pypto_op.verify.workbench import Workbench
-    from pypto_op.workloads.leaves import tensor_leaf_pairs
-
-    bench = Workbench(device, operator, operator.subject)
-    inputs = bench.inputs(operator.cases[0])
-    pairs = tensor_leaf_pairs(bench.run_wrapper(inputs).outputs, bench.run_golden(inputs)[0])
-    limit = 1e-2 if pairs[0][2].dtype == torch.bfloat16 else 3e-3
-    return all(torch.allclose(actual.float(), expected.float(), limit, limit) for _, actual, expected in pairs)
+from pypto_op.verification.runner import Runner
+from pypto_op.verification.selection import Selection
+from pypto_op.verification.verdict import verify_operator
 
 
 def measure(only=""):
-    sys.path.append(str(Path(__file__).parent))  # for the child processes
     with Runner("cpu") as runner, tempfile.TemporaryDirectory() as scratch:
 
         def judge(entries):
@@ -38,7 +24,7 @@ def measure(only=""):
                     operator = find_operator(entry.write(Path(tempfile.mkdtemp(dir=scratch))))
                     result = verify_operator(runner, operator, Selection(full=True))
                     print(f"  {result.status:5} {name}: {first_problem(result)[:170]}", file=sys.stderr)
-                    yield result.status, bool(runner.backend.run("detection:customary_check", operator).value)
+                    yield result.status, bool(runner.backend.run(customary_check, operator).value)
 
         twins, bugs = list(judge(OPERATORS)), list(judge(BUGS))
     caught = sum(status == "fail" for status, _ in bugs)

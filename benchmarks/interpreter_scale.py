@@ -1,22 +1,24 @@
-"""Time and memory of a softmax in 16-row blocks as it grows, with and without the accelerator."""
+"""Time and memory of a softmax in 16-row blocks as it grows, with and without the interpreter patch."""
 
 import os
 import tempfile
 from pathlib import Path
 from unittest import mock
 
+from pypto_op.records.cases import CaseRequest
 from pypto_op.scaffold.generate import generate
 from pypto_op.spec.folder import find_operator
-from pypto_op.verify.runner import Runner
-from pypto_op.workloads.variations import Variation
+from pypto_op.spec.variations import Variation
+from pypto_op.verification.runner import Runner
+from pypto_op.worker import jobs
 
 ROWS = 4096
 
 
-def run_sizes(operator, sizes, accelerator):
-    with mock.patch.dict(os.environ, PYPTO_OP_ACCELERATOR=accelerator), Runner("cpu", seconds=600) as runner:
-        job = ("pypto_op.verify.trial:run_trial", operator, operator.subject, operator.cases[0])
-        outcomes = [runner.backend.run(*job, Variation({"M": rows})) for rows in sizes]
+def run_sizes(operator, sizes, patch):
+    with mock.patch.dict(os.environ, PYPTO_OP_INTERPRETER_PATCH=patch), Runner("cpu", seconds=600) as runner:
+        requests = [CaseRequest(operator, operator.target, operator.cases[0], Variation({"M": rows})) for rows in sizes]
+        outcomes = [runner.backend.run(jobs.run_case, request) for request in requests]
     assert all(outcome.result().result.status == "pass" for outcome in outcomes)
     return outcomes
 
@@ -44,7 +46,7 @@ def measure():
             large.seconds <= 15 * base.seconds,
         ),
         (
-            "Without the accelerator",
+            "Without the interpreter patch",
             f"{stock.seconds / base.seconds:.0f} times the time, {stock.peak_bytes / 1e9:.1f} GB",
             "",
             True,

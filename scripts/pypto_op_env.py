@@ -1,4 +1,4 @@
-"""Finds or installs what the doors run on: a Python with torch and PyPTO, and the pinned toolkit.
+"""Finds or installs what the entry points run on: a Python with torch and PyPTO, and the pinned toolkit.
 
 Standard library only, and it starts on Python 3.7, since it runs before anything is installed. It installs into the
 user's cache and never into an existing environment. It prints to stderr only.
@@ -60,8 +60,8 @@ class Runtime(NamedTuple):
         environ = dict(os.environ)
         if self.paths:
             environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*self.paths, environ.get("PYTHONPATH")]))
-        if self.paths or not shutil.which("pypto-op"):  # the commands that the toolkit suggests must name the door
-            environ["PYPTO_OP_DOOR"] = str(WORKSPACE / "scripts" / "pypto-op")
+        if self.paths or not shutil.which("pypto-op"):  # the commands that the toolkit suggests must name this script
+            environ["PYPTO_OP_COMMAND"] = str(WORKSPACE / "scripts" / "pypto-op")
         return environ
 
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Validate a _debug/snapshot_manifest.yaml."""
 
-import pypto_op_door
+import pypto_op_entry
 
 if __name__ == "__main__":
-    pypto_op_door.call("pypto_op.cli.snapshot:validate_main")
+    pypto_op_entry.call("pypto_op.cli.snapshot:validate_main")

@@ -1,17 +1,15 @@
-"""Fixtures that share one import of torch and PyPTO among all the tests of a process."""
+"""Fixtures for all tests. Those that verify do so through the public interface, which keeps its worker warm."""
 
 import math
 import signal
 
 import pytest
 
+import pypto_op
 from pypto_op.cli import progress
 from pypto_op.cli.main import main
 from pypto_op.scaffold.generate import generate
-from pypto_op.spec.folder import find_operator
-from pypto_op.verify.runner import Runner
-from pypto_op.verify.selection import Selection
-from pypto_op.verify.verdict import verify
+from pypto_op.verification.runner import Runner
 
 # A suite started in the background inherits an ignored SIGINT, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -19,7 +17,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 @pytest.fixture(scope="session")
 def runner():
-    """CPU mode on the real PyPTO. A case costs about a tenth of a second."""
+    """CPU mode, for tests that send jobs of their own. It also builds the calculator, before anything is timed."""
     with Runner("cpu") as shared:
         shared.backend.prepare()
         yield shared
@@ -35,8 +33,9 @@ def no_progress_lines(monkeypatch):
 def command(capsys):
     """Run a pypto-op command in this process, and return its exit code and all that it printed."""
 
-    def run(*words):
-        code = main([str(word) for word in words])
+    def run(*words, entry_point=main):
+        capsys.readouterr()
+        code = entry_point([str(word) for word in words])
         return code, "".join(capsys.readouterr())
 
     return run
@@ -53,6 +52,6 @@ def new_op(tmp_path):
 
 
 @pytest.fixture
-def verify_op(runner):
-    """Verify a folder, with the fields of a Selection as keywords, and return the RunResult."""
-    return lambda folder, **selection: verify(runner, [find_operator(folder)], Selection(**selection))
+def verify_op():
+    """`pypto_op.verify` on the real PyPTO's interpreter. A case costs about a tenth of a second."""
+    return lambda *folders, **options: pypto_op.verify(*folders, **{"run_mode": "cpu", **options})

@@ -8,20 +8,20 @@ from pathlib import Path
 
 import msgspec
 
-from pypto_op.bench.profiles import ChipProfile
-from pypto_op.bench.report import BenchReport
 from pypto_op.cli.doctor import DoctorReport
 from pypto_op.cli.lint import FindingRecord
-from pypto_op.debug.evaluation import EvaluationReport
-from pypto_op.debug.report import BisectReport
 from pypto_op.debug.snapshot_run import SnapshotReport
-from pypto_op.debug.snapshots import SnapshotManifest
+from pypto_op.records.benchmark import BenchReport
+from pypto_op.records.drift import BisectReport
+from pypto_op.records.run import RunResult
+from pypto_op.report.evaluation import EvaluationReport
 from pypto_op.spec.cases import Cancellation, CaseEntry, CaseFile
+from pypto_op.spec.chip_profile import ChipProfile
 from pypto_op.spec.design import Design
 from pypto_op.spec.fields import StatedTolerance
 from pypto_op.spec.interfaces import Composition, InterfacesFile, ModuleEntry, PortEntry
 from pypto_op.spec.manifest import FrontMatter, Roofline, TensorSpec
-from pypto_op.verify.results import RunResult
+from pypto_op.spec.snapshots import SnapshotManifest
 
 FOLDER = Path(__file__).parents[1] / "schemas"
 

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 if __name__ == "__main__":  # Continue in the workspace's environment, which is set up on first use.
-    for door in Path(__file__).resolve().parents[2].glob("scripts/pypto_op_door.py"):
-        runpy.run_path(str(door))["enter"]()
+    for script in Path(__file__).resolve().parents[2].glob("scripts/pypto_op_entry.py"):
+        runpy.run_path(str(script))["enter"]()
 
 from pypto_op.cli.script import check, main
 

@@ -48,5 +48,5 @@ def shown(path: Path | str) -> str:
 
 
 def own_command() -> str:
-    """`pypto-op` as a user would type it from here. A workspace's door says so when it is the only way in."""
-    return shown(os.environ.get("PYPTO_OP_DOOR") or "pypto-op")
+    """`pypto-op` as a user would type it from here. A workspace's entry point says so when it is the only way in."""
+    return shown(os.environ.get("PYPTO_OP_COMMAND") or os.environ.get("PYPTO_OP_DOOR") or "pypto-op")

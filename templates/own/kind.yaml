@@ -1,4 +1,4 @@
-{# An operator that starts from the user's own code. `found` is what scaffold/own.py learnt about it. #}
+{# An operator that starts from the user's own code. `found` is what scaffold/own_code/ learnt about it. #}
 summary:
   en: {{ (found.summary or "Computes what " ~ op.name ~ "_golden computes.") | json }}
   zh: 计算结果以 `{{ op.name }}_golden` 为准。
@@ -14,6 +14,7 @@ tolerance: {}
 manifest:
   p0_shapes: {{ found.p0_shapes | flow }}
   dynamic_axes: {{ found.axes | flow }}
+  shape_constraints: {{ found.constraints | flow }}
   default_params: {{ found.scalars | flow }}
   inputs: {{ found.inputs | flow }}
   outputs: {{ found.outputs | flow }}

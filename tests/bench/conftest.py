@@ -1,17 +1,14 @@
-import contextlib
 import types
 
 import pytest
 
-from pypto_op.cli import options
 from pypto_op.cli.main import main
 
 
 @pytest.fixture
-def bench(runner, tmp_path, monkeypatch, capsys):
-    """`pypto-op bench` in this test's workspace, on the shared runner."""
+def bench(tmp_path, monkeypatch, capsys):
+    """`pypto-op bench` in this test's workspace."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(options, "start_runner", lambda *_, **__: contextlib.nullcontext(runner))
 
     def run(*arguments):
         capsys.readouterr()

@@ -7,8 +7,10 @@ import pytest
 from editing import edit
 from schema_check import checked
 
-from pypto_op.bench import contenders
-from pypto_op.bench.report import read_report
+from pypto_op.bench import candidates
+from pypto_op.records.benchmark import read_report
+
+pytestmark = pytest.mark.slow
 
 RIVALS = """\
 import torch
@@ -95,7 +97,7 @@ def test_an_edit_after_verifying_voids_the_times(bench, new_op):
         (["demo", "--sweep", "0,8"], "sizes above zero"),
         (["demo", "--sweep", "blok=8", "--levels", "0"], "Did you mean 'block'?"),
         (["demo", "--chip", "910B9"], "Did you mean '910B1'?"),
-        (["demo", "--plot", "roof.pdf"], ".png or .svg"),
+        (["demo", "--plot", "roof.gif"], ".png, .svg, .pdf"),
         (["demo", "--json", "custom/demo/SPEC.md"], "is not an earlier report"),
         (["--from", "custom/demo/eval/test_cases.json"], "is not a report"),
     ],
@@ -109,8 +111,8 @@ def test_bad_input(bench, new_op, arguments, words):
 
 def test_a_sweep_varies_each_keyword_in_turn_or_every_combination_that_is_named():
     def sizes(*texts):
-        swept = contenders.swept("op", contenders.read_sweep(texts), {"bm": 2, "bn": 8})
-        return [tuple(contender.partition.values()) for contender in swept]
+        swept = candidates.swept("op", candidates.read_sweep(texts), {"bm": 2, "bn": 8})
+        return [tuple(candidate.partition.values()) for candidate in swept]
 
     assert sizes("") == [(1, 8), (4, 8), (8, 8), (2, 2), (2, 4), (2, 16), (2, 32)]
     assert sizes("bm=2,4", "bn=8,16") == [(2, 16), (4, 8), (4, 16)]

@@ -6,8 +6,10 @@ import statistics
 import pytest
 from standins.ascend import Host, write
 
-from pypto_op.bench.report import read_report
 from pypto_op.files import cache_dir
+from pypto_op.records.benchmark import read_report
+
+pytestmark = pytest.mark.slow
 
 RIVALS = """\
 import time, torch
@@ -28,7 +30,7 @@ def remembers(x, results=[]):
 """
 
 
-def test_times_are_synchronised_medians_and_only_a_verified_rival_gets_a_ratio(runner, new_op, tmp_path):
+def test_times_are_synchronised_medians_and_only_a_verified_baseline_gets_a_ratio(runner, new_op, tmp_path):
     host, op = Host(tmp_path).four_idle_chips(cache_dir()), new_op()
     write(host.root / "rivals.py", RIVALS)
     against = [f"--against=rivals.py:{name}" for name in ("slow_to_finish", "wrong", "remembers")]

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from editing import edit
 
-from pypto_op.bench.profiles import read_profile
-from pypto_op.bench.report import BenchReport, CaseReport, Entry
-from pypto_op.verify.reports import as_json
+from pypto_op.records.benchmark import BenchReport, CaseReport, Entry
+from pypto_op.report.formats import as_json
+from pypto_op.spec.chip_profile import read_profile
 
 PROFILE = "name: My $chip$\nmemory_gb_per_s: 1e3\nvector_tflops: {fp32: 2}\n"
 

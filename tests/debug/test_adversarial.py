@@ -8,6 +8,8 @@ from schema_check import checked
 
 from pypto_op.cli.adversarial import main
 
+pytestmark = pytest.mark.slow
+
 SECRET = "hush"
 FIELDS = {
     *("op_name", "impl_file", "up_to_module", "total_modules", "status", "cases_total", "cases_passed", "checks"),

@@ -7,6 +7,8 @@ from style_bugs import STYLE_BUGS, STYLES, write_style
 
 from pypto_op.cli.main import main
 
+pytestmark = pytest.mark.slow
+
 TYPICAL = ("--case", "L1_typical")
 
 
@@ -61,7 +63,7 @@ def test_heirs_and_unpaired_values_are_told_from_the_origin_and_drawn(new_op, bi
 
 def test_a_small_error_is_found_before_a_16_bit_output(new_op, bisect):
     folder = new_op("attention", "bfloat16")
-    edit(folder / "demo_impl.py", "D**-0.5", "D**-0.49")
+    edit(folder / "demo_impl.py", "d**-0.5", "d**-0.49")
     assert place(bisect(folder, *TYPICAL)[2]) == ("scores", 0)
 
 
@@ -82,7 +84,7 @@ def test_a_stage_is_looked_into_when_only_it_is_wrong(new_op, bisect):
     folder = new_op("attention")
     edit(folder / "modules/demo_module12_impl.py", "old_sum * rescale", "old_sum")
     report = bisect(folder, *TYPICAL)[2]
-    assert (report["subject"], place(report)) == ("demo_module12", ("row_sum", 1))
+    assert (report["target"], place(report)) == ("demo_module12", ("row_sum", 1))
 
 
 def test_without_a_shared_name_only_the_outputs_are_spoken_of(new_op, bisect):
@@ -108,3 +110,11 @@ def test_a_users_file_is_not_overwritten(new_op, call, tmp_path, flag, name):
     (tmp_path / name).write_text("mine")
     assert call(main, "bisect", new_op(), flag, tmp_path / name)[0] == 2
     assert (tmp_path / name).read_text() == "mine"
+
+
+def test_a_kernel_in_another_encoding_is_read_as_python_reads_it(new_op, bisect):
+    impl = new_op() / "demo_impl.py"
+    source = impl.read_text().replace("scores - row_max)", "scores * row_max)  # décalé")
+    impl.write_text(f"# coding: latin-1\n{source}", encoding="latin-1")
+    code, said, report = bisect(impl.parent)
+    assert (code, report["first_drift"]["name"], "# décalé" in said) == (1, "weights", True)

@@ -7,7 +7,9 @@ import pytest
 from editing import edit
 
 from pypto_op.lint.linter import Linter
-from pypto_op.verify.reports import case_details
+from pypto_op.report.text import case_details
+
+pytestmark = pytest.mark.slow
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

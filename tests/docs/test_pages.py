@@ -10,11 +10,11 @@ import pytest
 from editing import edit
 from schema_check import validate
 
+from pypto_op.report.formats import as_json
 from pypto_op.spec.text import read_front_matter, read_json, read_yaml
-from pypto_op.verify.reports import as_json
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -51,7 +51,7 @@ def test_generated_files_fit_their_schemas(kind, new_op):
 
 
 def test_the_built_in_chip_profile_fits_its_schema():
-    validate(read_yaml(ROOT / "src/pypto_op/bench/chips/910B1.yaml"), "chip_profile")
+    validate(read_yaml(ROOT / "src/pypto_op/spec/chips/910B1.yaml"), "chip_profile")
 
 
 @pytest.mark.parametrize("case", [{"level": 1}, {"id": "a", "atol": -1}, {"id": "a", "cancellation_stress": {}}])

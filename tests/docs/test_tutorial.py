@@ -4,10 +4,13 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
 from editing import edit
 from template.machines import CHECKOUT, Machine
 
 from pypto_op.files import cache_dir
+
+pytestmark = pytest.mark.slow
 
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 

@@ -7,6 +7,8 @@ from standins.ascend import wait_until
 from pypto_op.errors import UserError
 from pypto_op.host import claims
 
+pytestmark = pytest.mark.slow
+
 HOLD = """
 import time
 from pypto_op.host import claims

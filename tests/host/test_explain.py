@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pypto_op.cli.main import main
-from pypto_op.host.explain import blames_chip, explain
+from pypto_op.host.explain import explain
 
 # For each fault in provoke.py: the code, and words of the cause or fix.
 PROVOKED = {
@@ -33,6 +33,10 @@ PROVOKED = {
     "not_contiguous": ("", ".contiguous()"),
     "bad_run_mode": ("", "RunMode"),
 }
+
+
+def blames_chip(text):
+    return any(found.blames_chip for found in explain(text))
 
 
 def words(explanation):

@@ -13,6 +13,8 @@ from standins.ascend import SAMPLES, is_running, wait_until, write
 from pypto_op.files import cache_dir
 from pypto_op.host import claims
 
+pytestmark = pytest.mark.slow
+
 PASS, FAIL = "[PRECISION_PASS]", "[PRECISION_FAIL]"
 VERIFY = (sys.executable, "-m", "pypto_op", "verify")
 
@@ -92,7 +94,7 @@ def test_with_no_good_chip_the_host_is_at_fault(npu_host, op, verify):
         npu_host.break_device(device, fault)
     report = npu_host.root / "report.json"
     assert_no_verdict(verify("--json", report), "host's fault", "device 0 was taken", "device 1 stopped working")
-    assert json.loads(report.read_text())["operators"][0]["subjects"][0]["cases"][0]["category"] == "infra"
+    assert json.loads(report.read_text())["operators"][0]["targets"][0]["cases"][0]["category"] == "infra"
 
 
 def test_a_kernel_that_breaks_chips_gets_only_two(npu_host, verify):

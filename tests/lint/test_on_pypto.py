@@ -4,10 +4,13 @@ import math
 
 import pytest
 from lint.linting import HERE, labels, variants, write
+from lint.on_pypto import call_wrapper
 
-from pypto_op.backends.backend import Backend
-from pypto_op.backends.records import Options
 from pypto_op.lint.rules import RULES
+from pypto_op.records.outcome import Options
+from pypto_op.runtime.backend import Backend
+
+pytestmark = pytest.mark.slow
 
 CLAIMING = {name: rule for name, rule in RULES.items() if rule.fails_on_pypto}
 # These give plausible numbers, so only a comparison with the good example can show them.
@@ -25,7 +28,7 @@ WORKING = variants("working")
 def backend():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(HERE.parent), prepend=":")
-        started = Backend("cpu", preload=["lint.on_pypto"])
+        started = Backend("cpu")
     with started:
         yield started
 
@@ -34,7 +37,7 @@ def backend():
 def run(backend, tmp_path):
     def outcome(files, rows=64):
         (path,) = write(tmp_path, files)
-        return backend.run("lint.on_pypto:call_wrapper", str(path), rows, options=Options(sanitize=False))
+        return backend.run_with(Options(sanitize=False), call_wrapper, str(path), rows)
 
     return outcome
 

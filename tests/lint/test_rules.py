@@ -12,7 +12,7 @@ from pypto_op.lint import examples
 from pypto_op.lint.api import TABLES
 from pypto_op.lint.linter import Linter
 from pypto_op.lint.rules import RULES
-from pypto_op.scaffold.blueprint import kinds
+from pypto_op.scaffold.answers import kinds
 
 ROOT = HERE.parents[1]
 IMPLIED = {"output-rebind": "output-never-written", "write-through-view": "output-never-written"}

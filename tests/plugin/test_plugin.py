@@ -8,11 +8,14 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import pytest
 from editing import edit
 from standins.ascend import Host, write
 
 from pypto_op.files import cache_dir
 from pypto_op.host import claims
+
+pytestmark = pytest.mark.slow
 
 PYTEST = [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest", "-p", "no:cacheprovider"]
 CASES = ["L0_smoke", "L1_typical", "L2_whole_blocks", "L3_one_row", "L3_one_row_tail"]
@@ -43,7 +46,13 @@ def test_it_is_inert_in_another_project(tmp_path):
     assert (result.returncode, result.outcomes) == (0, {"tests test_mine": "passed"})
     loaded = result.stdout.partition("loaded:")[2].split()
     ours = [name for name in loaded if name.startswith(("pypto", "torch"))]
-    assert ours == ["pypto_op", "pypto_op.pytest_plugin", "pypto_op.pytest_plugin.hooks"]
+    assert ours == [
+        "pypto_op",
+        "pypto_op.pytest_plugin",
+        "pypto_op.pytest_plugin.hooks",
+        "pypto_op.spec",
+        "pypto_op.spec.layout",
+    ]
     assert "pypto-op:" not in result.stdout
 
 

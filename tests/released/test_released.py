@@ -84,6 +84,7 @@ def test_an_edit_makes_its_evidence_stale(workspace, command, file, old, new):
     assert "delta_impl.py: stale" in command("status", "delta")[1]
 
 
+@pytest.mark.slow
 def test_it_verifies_as_it_did_and_gains_no_row(workspace, command):
     before, released = contents(workspace / "custom"), json.loads((workspace / "reports/verify.json").read_text())
     code, said = command("verify", "--all", "--json", "reports/verify.json", "--junit", "reports/verify.xml")
@@ -95,6 +96,7 @@ def test_it_verifies_as_it_did_and_gains_no_row(workspace, command):
     assert evidence[0] == evidence[1]
 
 
+@pytest.mark.slow
 def test_its_reports_open_and_keep_their_keys(workspace, command):
     reports = {name: checked((workspace / f"reports/{name}.json").read_text(), f"{name}_report") for name in REPORTS}
     assert "L1_typical" in command("bench", "--from", "reports/bench.json")[1]

@@ -5,11 +5,6 @@ import textwrap
 import pytest
 from editing import edit
 
-from pypto_op.spec.folder import find_operator
-from pypto_op.verify.runner import Runner
-from pypto_op.verify.selection import Selection
-from pypto_op.verify.verdict import verify
-
 LAUNCH = "    demo_kernel(x.contiguous(), y, block)\n"
 
 
@@ -24,7 +19,11 @@ def older(new_op):
     edit(impl, "device=x.device", 'device="npu:0"')
     edit(impl, LAUNCH, f"    assert x.is_npu and x.device == y.device\n{LAUNCH}    torch.npu.synchronize()\n")
     edit(op / "demo_golden.py", "x.float()", "x.npu().float()")
-    edit(op / "eval/test_inputs.py", ".to(dtype)", '.to("npu", dtype)')
+    edit(
+        op / "eval/test_inputs.py",
+        "pypto_op.random_inputs(__file__, case)",
+        '{"x": pypto_op.random_inputs(__file__, case)["x"].to("npu")}',
+    )
     return op
 
 
@@ -32,9 +31,8 @@ def test_an_older_folder_passes(older, verify_op):
     assert [case.status for case in verify_op(older, levels=(0, 1)).operators[0].cases] == ["pass", "pass"]
 
 
-def test_an_older_folder_compiles_in_sim_mode(older):
-    with Runner("sim") as runner:
-        assert verify(runner, [find_operator(older)], Selection(levels=(0,))).status == "unchecked"
+def test_an_older_folder_compiles_in_sim_mode(older, verify_op):
+    assert verify_op(older, levels=0, run_mode="sim").status == "unchecked"
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,8 @@ from standins.ascend import package, write
 
 from pypto_op.cli.main import main
 
+pytestmark = pytest.mark.slow
+
 RUN = [sys.executable, "-m", "pypto_op", "run"]
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 

@@ -9,6 +9,7 @@ from pypto_op.spec.cases import read_cases
 from pypto_op.spec.expressions import evaluate
 from pypto_op.spec.manifest import read_manifest
 from pypto_op.spec.memory import LOG_COLUMNS, Memory, editing
+from pypto_op.spec.text import read_text
 
 SAVINGS = {
     "plain": lambda text: text.encode(),
@@ -194,3 +195,8 @@ def test_memory_gains_the_sections_that_it_lacks(saved):
         memory.append_row(dict.fromkeys(LOG_COLUMNS, "x"))
     assert (Memory(path).status, len(Memory(path).log_rows())) == ({"correctness": "cpu_ok"}, 1)
     assert path.read_text().startswith("notes\n")
+
+
+@pytest.mark.parametrize("text", ["#\n#n1 Ωμ ±", ":eé×md", "）从x\n", ""])
+def test_short_utf_8_is_not_taken_for_gbk(saved, text):
+    assert read_text(saved(text.encode(), "notes.md")) == text

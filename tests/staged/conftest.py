@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from editing import edit
@@ -13,6 +14,7 @@ def small_op(new_op):
         path = folder / "eval/test_cases.json"
         cases = json.loads(path.read_text())
         path.write_text(json.dumps({**cases, "test_cases": cases["test_cases"][:1]}))
+        (folder / "SPEC.md").write_text(re.sub(r"p0_shapes: .*\n", "", (folder / "SPEC.md").read_text()))
         for interfaces in folder.glob("eval/module_interfaces.yaml"):
             edit(interfaces, "seeds: [1, 2]", "seeds: [1]")
         return folder

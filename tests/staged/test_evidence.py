@@ -1,15 +1,18 @@
-"""The per-module log, freezing, the closing report, and folders in older forms."""
+"""The per-module log, the verified modules, the status report, and folders in older forms."""
 
 import shutil
 
+import pytest
 from editing import edit
 
 from pypto_op.spec.folder import find_operator
 from pypto_op.spec.memory import DEBUG_LOG, Memory
-from pypto_op.verify import evidence
+from pypto_op.verification import evidence
+
+pytestmark = pytest.mark.slow
 
 
-def frozen(folder):
+def verified(folder):
     listed = Memory(folder / "MEMORY.md").status["modules_pypto_verified"]
     return {entry["id"]: entry["detailed_tensor_compare_ok"] for entry in listed}
 
@@ -42,16 +45,16 @@ def test_a_pass_freezes_each_stage_and_an_edit_makes_only_that_one_stale(small_o
         ["3", "out"],
         ["all", "out"],
     ]
-    assert frozen(folder) == {"M1": True, "M2": True, "M3": True}
+    assert verified(folder) == {"M1": True, "M2": True, "M3": True}
     assert unmet(command, folder) == ["- demo_impl.py passes on an NPU, on every output: it has passed only on the CPU"]
 
     edit(folder / "modules/demo_module12_impl.py", "+ pypto.sum(weights", "- pypto.sum(weights")
     stale, _ = unmet(command, folder)
     assert "demo_module12: stale" in stale
     (result,) = verify_op(folder).operators
-    assert "the frozen evidence was stale after an edit, for: demo_module12" in result.notes
+    assert "the evidence was stale after an edit, for: demo_module12" in result.notes
     memory = Memory(folder / "MEMORY.md")
-    assert frozen(folder) == {"M1": True, "M2": False, "M3": True}
+    assert verified(folder) == {"M1": True, "M2": False, "M3": True}
     assert (memory.status["active_module"], memory.status["correctness"]) == ("M2", "golden_ok")
     assert memory.log_rows()[:4] == rows
     assert "| false |" in memory.log_rows()[4]
@@ -74,7 +77,7 @@ def test_evidence_from_an_npu_completes_the_operator_and_outlasts_a_cpu_run(smal
 def test_some_of_the_cases_freeze_nothing(new_op, verify_op):
     folder = new_op("attention")
     assert verify_op(folder, levels=(0,)).status == "pass"
-    assert frozen(folder) == {}
+    assert verified(folder) == {}
     assert "goldens_evidence" not in Memory(folder / "MEMORY.md").status
 
 
@@ -109,7 +112,7 @@ def test_an_older_folder_with_no_count_and_no_modules_verifies_end_to_end(small_
     edit(folder / "MEMORY.md", "module_count: 1\n", "")
     for _ in range(2):
         (result,) = verify_op(folder).operators
-        assert (result.status, [subject.name for subject in result.subjects]) == ("pass", ["demo"])
+        assert (result.status, [target.name for target in result.targets]) == ("pass", ["demo"])
     assert Memory(folder / "MEMORY.md").section(DEBUG_LOG).count("module_count is missing") == 1
 
 
@@ -123,7 +126,7 @@ def test_older_stages_of_one_file_are_verified_with_no_count_and_no_interfaces(s
         (folder / f"{name}.py").write_text(f"{impl}\n\nBLOCK = 64\n\n\n{golden[golden.index('def ') :]}{test}")
     shutil.rmtree(folder / "modules")
     (result,) = verify_op(folder).operators
-    assert (result.status, [subject.module for subject in result.subjects]) == ("pass", [1, 2, 3, None])
+    assert (result.status, [target.module for target in result.targets]) == ("pass", [1, 2, 3, None])
 
     assert command("stage", folder, "--finish")[0] == 0
     finished = (folder / "demo_impl.py").read_text()

@@ -17,7 +17,7 @@ FAULTS = {
     "input dtype": (INTERFACES, "k, shape: [N, D], dtype: float32", "k, dtype: int32", None, "declares k int32"),
     "input name": (INTERFACES, "name: v,", "name: value,", None, "the golden has no input 'value'"),
     "composition": (LAST, "acc / row_sum", "acc / row_sum * 1.01", 3, "the goldens do not compose"),
-    "composition on a further shape": (LAST, "acc * rescale", "acc", 3, "L0_smoke@M=100,N=150,D=64 with seed 1"),
+    "composition on a further shape": (LAST, "acc * rescale", "acc", 3, "L0_smoke@M=100,N=150 with seed 1"),
     "reference": ("demo_reference.py", "** -0.5", "** -0.4", None, "demo_golden does not match"),
 }
 
@@ -30,7 +30,7 @@ def test_a_fault_stops_the_run_at_its_boundary(small_op, verify_op, file, old, n
     (result,) = run.operators
     assert (run.exit_code, result.failing_module_boundary) == (2, boundary)
     assert complaint in result.error
-    assert [subject.module for subject in result.subjects] == list(range(1, boundary or 1))
+    assert [target.module for target in result.targets] == list(range(1, boundary or 1))
     assert Memory(folder / "MEMORY.md").status["goldens_evidence"] == "failed"
 
 

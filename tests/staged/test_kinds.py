@@ -4,11 +4,14 @@ import pytest
 from editing import edit
 from staged_bugs import BUGS
 
-from pypto_op.cli.summary import first_problem
+from pypto_op.report.console import first_problem
 from pypto_op.spec.folder import find_operator
-from pypto_op.spec.stage_source import count_kernels, production_form
+from pypto_op.spec.python_source import read_source
+from pypto_op.spec.stage_source import production_form
 from pypto_op.spec.stages import read_staging
-from pypto_op.verify.selection import Selection
+from pypto_op.verification.selection import Selection
+
+pytestmark = pytest.mark.slow
 
 KINDS = ["attention", "scan"]
 
@@ -17,14 +20,14 @@ KINDS = ["attention", "scan"]
 def test_every_stage_passes_in_order(new_op, verify_op, kind, dtype):
     (result,) = verify_op(new_op(kind, dtype), levels=(1,)).operators
     assert result.status == "pass", first_problem(result)
-    assert [subject.name for subject in result.subjects] == ["demo_module1", "demo_module12", "demo_module123", "demo"]
+    assert [target.name for target in result.targets] == ["demo_module1", "demo_module12", "demo_module123", "demo"]
     assert result.notes == []
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_production_kernel_passes_every_derived_case(new_op, runner, kind):
     operator = find_operator(new_op(kind))
-    result = runner.verify_subject(operator, operator.subject, Selection(full=True))
+    result = runner.verify_target(operator, operator.target, Selection(full=True))
     assert [(case.id, case.message) for case in result.cases if case.status != "pass"] == []
     assert sum(case.derived for case in result.cases) > 20
 
@@ -33,8 +36,8 @@ def test_the_production_kernel_passes_every_derived_case(new_op, runner, kind):
 def test_each_stage_is_one_kernel_and_the_last_is_the_impl(new_op, kind):
     operator = find_operator(new_op(kind))
     staging = read_staging(operator)
-    assert [count_kernels(stage.impl) for stage in staging.stages.values()] == [1, 1, 1]
-    assert production_form(operator, staging.last) == operator.impl.read_bytes()
+    assert [read_source(stage.impl).jit_count for stage in staging.stages.values()] == [1, 1, 1]
+    assert production_form(operator, staging.last, staging.last.impl.read_bytes()) == operator.impl.read_bytes()
 
 
 def test_every_stage_gets_the_cancelling_inputs_and_names_its_own_tensors(new_op, verify_op):
@@ -57,7 +60,7 @@ def test_a_seeded_bug_is_named_by_its_module(new_op, verify_op, kind, module, ol
         edit(path, old, new)
     (result,) = verify_op(folder, levels=(1,)).operators
     assert (result.status, result.failing_module_boundary) == ("fail", module)
-    assert [subject.status for subject in result.subjects] == ["pass"] * (module - 1) + ["fail"]
+    assert [target.status for target in result.targets] == ["pass"] * (module - 1) + ["fail"]
     assert f"(module {module})" in first_problem(result)
 
 
@@ -65,7 +68,7 @@ def test_passing_stages_do_not_excuse_a_wrong_production_kernel(new_op, verify_o
     folder = new_op("attention")
     edit(folder / "demo_impl.py", "old_sum * rescale", "old_sum")
     (result,) = verify_op(folder, levels=(1,)).operators
-    assert [subject.status for subject in result.subjects] == ["pass", "pass", "pass", "fail"]
+    assert [target.status for target in result.targets] == ["pass", "pass", "pass", "fail"]
     assert result.status == "fail"
     lines = (folder / "demo_impl.py").read_text().splitlines()
     line = next(number for number, text in enumerate(lines, 1) if "row_sum[:]" in text)

@@ -12,6 +12,8 @@ from pypto_op.spec.interfaces import read_interfaces
 from pypto_op.spec.memory import Memory
 from pypto_op.spec.stages import read_staging
 
+pytestmark = pytest.mark.slow
+
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
@@ -95,7 +97,7 @@ def test_a_stage_past_the_count_adds_a_module_and_keeps_the_users_files(small_op
     assert golden.read_text() == written_ahead
     assert read_staging(find_operator(folder)).module_count == 4
     (result,) = verify_op(folder).operators
-    assert (result.status, len(result.subjects)) == ("pass", 5), result.error
+    assert (result.status, len(result.targets)) == ("pass", 5), result.error
 
 
 def test_an_operator_named_like_a_function_keeps_its_calls(new_op, command):
@@ -109,6 +111,7 @@ def test_an_operator_named_like_a_function_keeps_its_calls(new_op, command):
 def test_a_folder_with_no_signature_can_be_staged(small_op, verify_op, command):
     folder = small_op("reduction")
     (folder / "SPEC.md").unlink()
+    (folder / "eval/test_inputs.py").write_text("import torch\nmake_inputs = lambda case: {'x': torch.randn(5, 128)}\n")
     assert command("stage", folder)[0] == 0
     (result,) = verify_op(folder).operators
     assert result.status == "pass"

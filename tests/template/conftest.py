@@ -35,7 +35,7 @@ def developer(tmp_path):
 
 @pytest.fixture
 def newcomer(shared, tmp_path):
-    """A machine with cookiecutter and nothing else. What the doors install on it is kept for the session."""
+    """A machine with cookiecutter and nothing else. What the entry points install on it is kept for the session."""
 
     def build(folder):
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)

@@ -8,9 +8,11 @@ import pytest
 from template.machines import CHECKOUT, contents, write
 
 from pypto_op.errors import UserError
-from pypto_op.scaffold.blueprint import DTYPES, kinds
+from pypto_op.scaffold.answers import DTYPES, kinds
 from pypto_op.scaffold.generate import generate
 from pypto_op.spec.folder import Operator
+
+pytestmark = pytest.mark.slow
 
 AWKWARD = "归一化 \"a\" 'b' ''' \"\"\" {{ cookiecutter.op }} {% if {# x: \\n $(y)"
 

@@ -9,6 +9,8 @@ from editing import edit
 from standins.ascend import Host, package
 from template.machines import FAIL, PASS, contents, pin_of
 
+pytestmark = pytest.mark.slow
+
 STORE = "pypto.assemble(probabilities, [start, 0], y)"
 
 

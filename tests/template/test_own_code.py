@@ -1,19 +1,22 @@
 """`pypto-op new --golden` and `pypto-op adopt`."""
 
-import ast
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from editing import edit
 from template.machines import FAIL, PASS, contents, write
 
-from pypto_op.scaffold import golden_source
-from pypto_op.scaffold.adopt import adopt
 from pypto_op.scaffold.generate import generate
-from pypto_op.scaffold.kernel_source import KernelSource
+from pypto_op.scaffold.own_code import golden_source
+from pypto_op.scaffold.own_code.adopt import adopt
+from pypto_op.scaffold.own_code.kernel_source import KernelSource
 from pypto_op.spec.folder import Operator
 from pypto_op.spec.manifest import TensorSpec
+from pypto_op.spec.python_source import PythonSource
+
+pytestmark = pytest.mark.slow
 
 NORM = '''import torch
 
@@ -60,10 +63,10 @@ def test_a_golden_gives_a_skeleton_that_compiles_and_fails(developer, repo):
     developer.run("pypto-op", "new", "norm", "--golden", "mine.py", "--dtype", "bf16", "--input", "x=T,64", cwd=repo)
     folder = repo / "custom/norm"
     manifest = Operator("norm", folder).manifest
-    assert shapes(manifest.inputs) == {"x": (["T", 64], "bfloat16"), "gamma": ([64], "bfloat16")}
-    outputs = [(["T", 64], "bfloat16"), (["T"], "float32"), (["T", 64], "int8"), ([], "float32")]
+    assert shapes(manifest.inputs) == {"x": (["T", "N"], "bfloat16"), "gamma": (["N"], "bfloat16")}
+    outputs = [(["T", "N"], "bfloat16"), (["T"], "float32"), (["T", "N"], "int8"), ([], "float32")]
     assert list(shapes(manifest.outputs).values()) == outputs
-    assert manifest.default_params == {"eps": 1e-6, "rows": 1}
+    assert (manifest.fixed_dims, manifest.default_params) == ({"N": 64}, {"eps": 1e-6, "rows": 1})
     assert (folder / "norm_golden.py").read_text() == NORM.replace("layer_norm", "norm_golden")
     assert json.loads(developer.run("pypto-op", "lint", "--format", "json", "custom", cwd=repo).stdout) == []
     assert FAIL in developer.run("python", folder / "test_norm.py", cwd=repo, expect=1).stderr
@@ -74,7 +77,7 @@ def test_a_skeleton_passes_once_its_own_hint_is_followed(developer, repo):
     developer.run("pypto-op", "new", "root", "--golden", "mine.py:root", cwd=repo)
     impl = repo / "custom/root/root_impl.py"
     edit(impl, "# x_block =", "x_block =")
-    edit(impl, "pypto.full([block, 128], 0.0, pypto.DT_FP32, valid_shape=[rows, 128])", "pypto.sqrt(x_block) * scale")
+    edit(impl, "pypto.full([block, N], 0.0, pypto.DT_FP32, valid_shape=[rows, N])", "pypto.sqrt(x_block) * scale")
     assert Operator("root", impl.parent).manifest.inputs["x"].range[0] > 0
     assert PASS in developer.run("pypto-op", "verify", "root", cwd=repo).stdout
 
@@ -146,15 +149,15 @@ def test_adopt_takes_a_missing_default_from_the_wrapper(tmp_path):
 
 
 def test_annotations_are_read_through_constants_and_factories():
-    module = ast.parse(FACTORY)
+    module = PythonSource(Path("f_impl.py"), FACTORY)
     kernel = KernelSource(module)
-    inputs = kernel.inputs(golden_source.functions(module)["f_wrapper"])
+    inputs = kernel.inputs(module.functions["f_wrapper"])
     assert inputs == {"a": TensorSpec(["M", 256], "bfloat16"), "b": TensorSpec(None, "int32")}
     assert kernel.tile_shapes() == {"vector": [[4, 64]]}
 
 
 def test_renaming_the_golden_touches_only_that_function():
     text = 'def f(x):\n    return x.f("f") if x else f(x)\n\n\ndef g(f):\n    return f\n\n\nprint("中", f)\n'
-    module = ast.parse(text)
+    module = PythonSource(Path("f.py"), text)
     expected = text.replace("def f", "def new").replace("else f", "else new").replace(", f)", ", new)")
-    assert golden_source.renamed(text, module, module.body[0], "new") == expected
+    assert golden_source.renamed(module, module.functions["f"], "new") == expected

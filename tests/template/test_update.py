@@ -7,15 +7,17 @@ from editing import edit
 from template.machines import CHECKOUT, contents, pin_of, write
 
 from pypto_op.scaffold.generate import generate
-from pypto_op.scaffold.pin import Pin, _pip_url
-from pypto_op.scaffold.workspace import update
+from pypto_op.scaffold.workspace.pin import Pin, _pip_url
+from pypto_op.scaffold.workspace.updates import update
+
+pytestmark = pytest.mark.slow
 
 
 def test_make_update_moves_to_the_newest_commit_and_keeps_edits(newcomer, published, repo, tmp_path):
     upstream = tmp_path / "up stream"
     newcomer.run("git", "clone", published, upstream, cwd=tmp_path)
     newcomer.cookiecutter(upstream, "op=add", cwd=repo)
-    edit(repo / "Makefile", "# Doors onto", "# Our doors onto")
+    edit(repo / "Makefile", "# Entry points to", "# Our ways to")
     edit(repo / "noxfile.py", "Verify, then time", "Our words")
     edit(repo / "custom/add/add_impl.py", "N = 128", "N = 128  # ours")
     ours = contents(repo)
@@ -30,7 +32,7 @@ def test_make_update_moves_to_the_newest_commit_and_keeps_edits(newcomer, publis
     assert pin_of(repo)["commit"] == newcomer.head(upstream)
     assert newcomer.head(upstream) in (repo / ".pre-commit-config.yaml").read_text()
     assert "pypto-op 1!" in newcomer.run("scripts/pypto-op", "--version", cwd=repo).stdout
-    assert all(words in (repo / "Makefile").read_text() for words in ("Our doors", "Newer words"))
+    assert all(words in (repo / "Makefile").read_text() for words in ("Our ways", "Newer words"))
     assert "noxfile.py.new" in said and "Newer words" in (repo / "noxfile.py.new").read_text()
     assert (repo / "scripts/newer.sh").exists()
     now = contents(repo)

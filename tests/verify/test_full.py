@@ -8,6 +8,8 @@ from corpus_bugs import BUGS
 from corpus_operators import OPERATORS
 from editing import edit
 
+pytestmark = pytest.mark.slow
+
 ADD_ONE = """
 @jit
 def kernel(x: Rows(), y: Rows(), block: int):
@@ -40,7 +42,7 @@ def test_a_bug_is_caught_shrunk_and_replayed(tmp_path, verify_op, first_case, bu
     assert case.status == "fail"
     assert caught_by in case.id
     words = shlex.split(case.replay)
-    assert first_case(folder, case_ids=(words[words.index("--case") + 1],)).message == case.message
+    assert first_case(folder, case=words[words.index("--case") + 1]).message == case.message
 
 
 @pytest.mark.parametrize("twin", ["layer norm", "tanh", "quantise", "column sum", "softmax fp16 throughout"])

@@ -10,12 +10,12 @@ from editing import edit
 
 from pypto_op.cli.main import main
 from pypto_op.errors import UserError
+from pypto_op.report.formats import as_json, as_junit
+from pypto_op.report.page import as_html
 from pypto_op.spec.folder import all_operators, find_operator
 from pypto_op.spec.memory import Memory
-from pypto_op.verify import evidence
-from pypto_op.verify.changes import changed_operators
-from pypto_op.verify.page import as_html
-from pypto_op.verify.reports import as_json, as_junit
+from pypto_op.verification import evidence
+from pypto_op.verification.changes import changed_operators
 
 NASTY = '<script>alert("x")</script> | & 中文 \x1b[0m'
 
@@ -69,7 +69,7 @@ def test_users_text_stays_text_in_every_view(folder, verify_op):
     edit(folder / "demo_impl.py", "(m + block - 1) // block", "m // block")
     run = verify_op(folder)
 
-    assert json.loads(as_json(run))["operators"][0]["subjects"][0]["cases"][0]["id"] == NASTY
+    assert json.loads(as_json(run))["operators"][0]["targets"][0]["cases"][0]["id"] == NASTY
     (test,) = ElementTree.fromstring(as_junit(run)).iter("testcase")
     assert test.get("name").startswith(NASTY[:-4])
     assert "rows 16 to 19" in test.find("failure").text

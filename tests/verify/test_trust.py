@@ -182,7 +182,7 @@ def test_a_known_misjudgement_does_not_blame_the_kernel(bare_op, first_case, pat
     impl, options = MISJUDGED[pattern]
     case = first_case(bare_op(impl, **options))
     assert case.status == "error", case.message
-    assert all(words in case.message for words in ("CPU mode cannot judge", pattern, "Way round"))
+    assert all(words in case.message for words in ("CPU mode cannot judge", pattern, "Workaround"))
     assert case.site.file.endswith("bare_impl.py")
 
 

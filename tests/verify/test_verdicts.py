@@ -7,12 +7,8 @@ import sys
 import pytest
 from editing import edit
 
-from pypto_op.cli.lint_advice import add_lint_advice
-from pypto_op.cli.summary import print_run
-from pypto_op.spec.folder import find_operator
-from pypto_op.verify.runner import Runner
-from pypto_op.verify.selection import Selection
-from pypto_op.verify.verdict import verify
+from pypto_op.report.console import print_run
+from pypto_op.verification.lint_advice import add_lint_advice
 
 LAUNCH = "    demo_kernel("
 
@@ -25,6 +21,7 @@ def console(run, capsys):
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 @pytest.mark.parametrize("kind", ["elementwise", "reduction", "matmul"])
+@pytest.mark.slow
 def test_every_kind_and_dtype_passes_in_full(new_op, verify_op, capsys, kind, dtype):
     run = verify_op(new_op(kind, dtype), full=True)
     code, out, err = console(run, capsys)
@@ -94,14 +91,14 @@ def test_the_native_backtrace_is_kept_in_a_log(new_op, first_case):
         assert ".so(" in log.read()
 
 
-def test_limits_end_one_case_and_the_others_still_run(new_op):
+@pytest.mark.slow
+def test_limits_end_one_case_and_the_others_still_run(new_op, verify_op):
     folder = new_op()
     trouble = (
         "    while len(x) == 5:\n        pass\n    hog = [bytearray(1 << 26) for _ in range(99 * (len(x) == 1))]\n"
     )
     edit(folder / "demo_impl.py", LAUNCH, trouble + LAUNCH)
-    with Runner("cpu", seconds=6, memory_gib=0.6) as runner:
-        run = verify(runner, [find_operator(folder)], Selection())
+    run = verify_op(folder, timeout=6, memory=0.6)
     cases = {case.id: case for case in run.operators[0].cases}
     assert run.exit_code == 2
     assert "timed out after 6 s" in cases["L0_smoke"].message
@@ -120,13 +117,14 @@ def test_a_wrong_case_outweighs_a_crash(new_op, verify_op):
 def test_nothing_compared_is_never_a_pass(new_op, verify_op):
     folder = new_op()
     assert "no case at level 4" in verify_op(folder, levels=(4,)).operators[0].error
-    assert "Did you mean 'L0_smoke'?" in verify_op(folder, case_ids=("L0_smok",)).operators[0].error
+    assert "Did you mean 'L0_smoke'?" in verify_op(folder, case="L0_smok").operators[0].error
     empty_batch = {"id": "empty", "shape": {"M": 0, "N": 128}, "dtype": "float32"}
     for cases in ([], [empty_batch]):
         (folder / "eval/test_cases.json").write_text(json.dumps({"test_cases": cases}))
         assert verify_op(folder).exit_code == 2
 
 
+@pytest.mark.slow
 def test_the_script_gives_the_verdict_from_anywhere_and_leaves_no_files(new_op, tmp_path):
     folder = new_op()
     before = sorted(tmp_path.rglob("*"))

@@ -13,6 +13,8 @@ import pytest
 from editing import edit
 from standins.ascend import wait_until, write
 
+pytestmark = pytest.mark.slow
+
 PASS, FAIL, NO_VERDICT = "[PRECISION_PASS]", "[PRECISION_FAIL]", "error: no verdict"
 
 

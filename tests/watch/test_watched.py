@@ -3,7 +3,7 @@ import os
 from standins.ascend import write
 
 from pypto_op.spec.folder import find_operator
-from pypto_op.verify.watched import Watched
+from pypto_op.verification.watched import Watched
 
 
 def test_an_edit_that_was_undone_counts_but_an_editors_own_files_do_not(new_op):

@@ -1,12 +1,17 @@
 {% set op = describe(cookiecutter) %}
-"""The inputs of one case in test_cases.json, on the CPU."""
+"""The inputs of one case in test_cases.json, on the CPU. Their shapes, dtypes and ranges come from SPEC.md."""
 
-import torch
+import pypto_op
 
-PRIMARY_INPUT_ORDER = {{ op.manifest.inputs | list | json }}
+PRIMARY_INPUT_ORDER = pypto_op.input_names(__file__)
 
 
 def make_inputs(case: dict) -> dict:
-{% filter indent(4, first=true) %}
-{% include [op.partials ~ "/inputs.py.jinja", "inputs.py.jinja"] %}
-{% endfilter %}
+{% if op.input_changes is defined %}
+    inputs = pypto_op.random_inputs(__file__, case)
+    {{ op.input_changes | trim | indent(4) }}
+    return inputs
+{% else %}
+    """Random values. Replace here any input that needs more structure."""
+    return pypto_op.random_inputs(__file__, case)
+{% endif %}

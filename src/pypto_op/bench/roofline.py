@@ -1,35 +1,16 @@
 """The work in a case, from SPEC.md's formulas, and how near a time comes to a chip's roofline."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
-from pypto_op.bench.profiles import ChipProfile
-from pypto_op.bench.report import BenchReport, CaseReport, Entry
 from pypto_op.errors import UserError
+from pypto_op.records.benchmark import BenchReport, Point
 from pypto_op.spec.cases import Case
+from pypto_op.spec.chip_profile import ChipProfile
 from pypto_op.spec.expressions import evaluate
 from pypto_op.spec.manifest import Manifest
 
 NO_FORMULAS = "a roofline needs formulas in SPEC.md, such as `roofline: {flops: 5 * M * N, bytes: 8 * M * N}`"
-
-
-@dataclass(frozen=True)
-class Point:
-    case: CaseReport
-    entry: Entry
-    intensity: float  # operations a byte
-    tflops: float
-    peak_tflops: float  # of the unit and dtype
-    roof_tflops: float  # at this intensity
-
-    @property
-    def efficiency(self) -> float:
-        return self.tflops / self.roof_tflops
-
-    @property
-    def bound(self) -> str:
-        return "memory" if self.roof_tflops < self.peak_tflops else self.case.unit
 
 
 def case_values(manifest: Manifest, case: Case, input_shapes: dict[str, list[int]]) -> dict[str, int | float]:

@@ -4,8 +4,8 @@ import argparse
 
 from pypto_op.cli.new import add_input_option
 from pypto_op.files import own_command, shown
-from pypto_op.scaffold.adopt import adopt
-from pypto_op.scaffold.signature import read_input_option
+from pypto_op.scaffold.own_code.adopt import adopt
+from pypto_op.scaffold.own_code.signature import read_input_option
 from pypto_op.spec.folder import find_operator
 
 

@@ -5,18 +5,20 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from pypto_op.backends.backend import resolve_mode
 from pypto_op.cli import options
 from pypto_op.cli.main import guarded
 from pypto_op.cli.progress import showing_progress
-from pypto_op.cli.summary import FAIL_MARKER, PASS_MARKER
-from pypto_op.debug import adversary
-from pypto_op.debug.evaluation import Check, EvaluationReport, FirstFailure
+from pypto_op.debug import adversarial
 from pypto_op.errors import UserError
-from pypto_op.files import shown, write_atomically
+from pypto_op.files import shown
+from pypto_op.report import formats
+from pypto_op.report.console import FAIL_MARKER, PASS_MARKER
+from pypto_op.report.evaluation import EvaluatedCase, EvaluationReport, FirstFailure
+from pypto_op.report.saving import saver
+from pypto_op.report.text import printable
+from pypto_op.runtime.backend import resolve_mode
 from pypto_op.spec.folder import Operator, all_operators, find_operator, operator_at
-from pypto_op.spec.stages import read_staging
-from pypto_op.verify import reports
+from pypto_op.spec.stages import find_target
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -40,18 +42,16 @@ def _run(args: argparse.Namespace) -> int:
     operator = _find_operator(args)
     # A self-test says nothing of the kernel, so it must not take the place of the kernel's report.
     path = args.report or (None if args.self_test else operator.path / "eval" / "evaluation_report.json")
-    if path:
-        reports.refuse_overwriting(path, b'"up_to_module"')
+    save = saver(path, "evaluation", formats.as_json)
     try:
         report = _evaluate(operator, args)
     except UserError as error:  # the report must not go on showing an earlier pass
         report = EvaluationReport(op_name=operator.name, impl_file=shown(args.impl) if args.impl else "")
         report.first_failure = FirstFailure(None, None, "infra", str(error))
     report.run_mode = resolve_mode(args.run_mode)
-    if path:
-        write_atomically(path, reports.as_json(report))
+    save(report)
     for line in [*map(_check_line, report.checks), *([f"wrote {shown(path)}"] if path else [])]:
-        print(reports.printable(line), flush=True)
+        print(printable(line), flush=True)
     _print_outcome(report, args.self_test)
     return report.exit_code
 
@@ -59,9 +59,7 @@ def _run(args: argparse.Namespace) -> int:
 def _find_operator(args: argparse.Namespace) -> Operator:
     if args.operator:
         return find_operator(args.operator)
-    files = [path.resolve() for path in (args.impl, args.suite, args.report) if path]
-    folders = [folder for path in files for folder in path.parents[:2]] + [Path.cwd(), Path.cwd().parent]
-    for folder in folders:
+    for folder in [*(path.parent for path in (args.impl, args.suite, args.report) if path), Path.cwd()]:
         if (operator := operator_at(folder)) and operator.cases_file.is_file():
             return operator
     operators = all_operators()
@@ -75,12 +73,12 @@ def _evaluate(operator: Operator, args: argparse.Namespace) -> EvaluationReport:
     selection = options.selection(args)
     with options.start_runner(args) as runner, showing_progress() as runner.on_progress:
         if args.self_test:
-            return adversary.self_test(runner, operator, selection)
-        subject = adversary.choose_subject(operator, read_staging(operator), args.impl, args.up_to_module)
-        return adversary.evaluate(runner, operator, subject, selection, args.inspect)
+            return adversarial.self_test(runner, operator, selection)
+        target = find_target(operator, module=args.up_to_module, impl=args.impl)
+        return adversarial.evaluate(runner, operator, target, selection, args.inspect)
 
 
-def _check_line(check: Check) -> str:
+def _check_line(check: EvaluatedCase) -> str:
     line = f"  {'pass' if check.all_close else 'FAIL' if check.precision_checked else 'no values':<9} {check.id}"
     if check.inspection is None:
         return line
@@ -93,9 +91,9 @@ def _print_outcome(report: EvaluationReport, is_self_test: bool) -> None:
         places = [report.op_name] + [f"case {failure.case_id}"] * bool(failure.case_id)
         places += [f"module {failure.failing_module_boundary}"] * bool(failure.failing_module_boundary)
         marker = FAIL_MARKER if report.status == "FAIL" and not is_self_test else "error:"
-        print(marker, reports.printable(f"{', '.join(places)}: {failure.summary}"), file=sys.stderr)
+        print(marker, printable(f"{', '.join(places)}: {failure.summary}"), file=sys.stderr)
     elif is_self_test:
-        print(reports.printable(f"{report.op_name}: the goldens run and agree; no kernel was run"))
+        print(printable(f"{report.op_name}: the goldens run and agree; no kernel was run"))
     else:
         tally = f"{report.cases_passed} of {report.cases_total} cases matched in {report.run_mode} mode"
-        print(PASS_MARKER, reports.printable(f"{report.op_name}: {tally}"))
+        print(PASS_MARKER, printable(f"{report.op_name}: {tally}"))

@@ -4,20 +4,21 @@ import argparse
 import sys
 from pathlib import Path
 
-from pypto_op.backends.backend import DEFAULT_SECONDS, resolve_mode
-from pypto_op.bench import contenders, contest, plot, roofline
-from pypto_op.bench.measurements import Timing
-from pypto_op.bench.profiles import COST_MODEL_CHIP, ChipProfile, read_profile
-from pypto_op.bench.report import SIGNATURE, BenchReport, read_report
+from pypto_op.bench import benchmark, candidates, roofline
 from pypto_op.cli import options
-from pypto_op.cli.bench_tables import efficiency_lines, timing_lines
 from pypto_op.cli.progress import showing_progress
-from pypto_op.cli.summary import print_run
 from pypto_op.errors import UserError
-from pypto_op.files import write_atomically
+from pypto_op.records.benchmark import BenchReport, Timing, read_report
+from pypto_op.records.run import RunResult
+from pypto_op.report import roofline_plot
+from pypto_op.report.bench_tables import efficiency_lines, timing_lines
+from pypto_op.report.console import print_run
+from pypto_op.report.formats import as_json
+from pypto_op.report.saving import plot_saver, saver
+from pypto_op.report.text import printable
+from pypto_op.runtime.backend import DEFAULT_SECONDS, resolve_mode
+from pypto_op.spec.chip_profile import COST_MODEL_CHIP, ChipProfile, read_profile
 from pypto_op.spec.folder import Operator, find_operator
-from pypto_op.verify.reports import as_json, printable, refuse_overwriting
-from pypto_op.verify.results import RunResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     results.add_argument(
         "--chip", metavar="NAME|FILE", help=f"give efficiency on {COST_MODEL_CHIP}, or on your profile"
     )
-    results.add_argument("--plot", type=Path, metavar="FILE", help="draw the roofline, as .png or .svg")
+    results.add_argument("--plot", type=Path, metavar="FILE", help="draw the roofline, as png, svg or pdf")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -54,9 +55,7 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("--from runs nothing, so it takes only --chip, --plot and an operator whose formulas to use")
     if not (args.saved or args.operator):
         raise UserError("name an operator first, as in `pypto-op bench softmax --sweep`, or give --from FILE")
-    if args.plot:
-        plot.check_target(args.plot)
-        refuse_overwriting(args.plot, plot.SIGNATURE)
+    args.save_plot = plot_saver(args.plot, "roofline", roofline_plot.draw)
     return _show_saved(args) if args.saved else _bench(find_operator(args.operator), args)
 
 
@@ -67,7 +66,7 @@ def _show_saved(args: argparse.Namespace) -> int:
         if operator.name != report.op:
             raise UserError(f"{args.saved} holds the times of {report.op}, not of {operator.name}")
         roofline.add_work(report, operator.manifest)
-    _print(timing_lines(report) + _roofline(report, _profile(args, report.timing_method == "device"), args.plot))
+    _print(timing_lines(report) + _roofline(report, _profile(args, report.timing_method == "device"), args))
     return _ending(report)
 
 
@@ -76,34 +75,32 @@ def _bench(operator: Operator, args: argparse.Namespace) -> int:
     profile = _profile(args, on_npu)
     if profile and not operator.manifest.roofline:
         raise UserError(roofline.NO_FORMULAS)
-    if args.json:
-        refuse_overwriting(args.json, SIGNATURE)
+    save = saver(args.json, "bench", as_json)
     verdict, report = _measure(operator, args, on_npu)
-    if args.json:
-        write_atomically(args.json, as_json(report))
-    if verdict and verdict.status != "pass":
+    save(report)
+    if verdict is not None and verdict.status != "pass":
         print_run(verdict)
         return report.exit_code
     _print(timing_lines(report))
-    if verdict and report.status == "timed":
-        _print(_roofline(report, profile, args.plot))
+    if verdict is not None and report.status == "timed":
+        _print(_roofline(report, profile, args))
         print_run(verdict)  # last, so that no error follows its marker
     return _ending(report)
 
 
 def _measure(operator: Operator, args: argparse.Namespace, on_npu: bool) -> tuple[RunResult | None, BenchReport]:
-    competitors = list(map(contenders.competitor, dict.fromkeys(args.against)))
-    sweep = None if args.sweep is None else contenders.read_sweep(args.sweep)
-    plan = contest.Plan(competitors, sweep, Timing(args.warmup, args.repeats), args.traces)
+    competitors = list(map(candidates.competitor, dict.fromkeys(args.against)))
+    sweep = None if args.sweep is None else candidates.read_sweep(args.sweep)
+    plan = benchmark.Plan(competitors, sweep, Timing(args.warmup, args.repeats), args.traces)
     if on_npu:
         args.jobs = None  # one chip, so that the times can be compared
     else:  # also for sim: nothing is estimated whose values were not checked
         args.run_mode, args.timeout = "cpu", args.timeout or DEFAULT_SECONDS["sim"]
     try:
-        with options.start_runner(args, preload=[contest.JOBS]) as runner, showing_progress() as runner.on_progress:
-            return contest.benchmark(runner, operator, options.selection(args), plan)
+        with options.start_runner(args) as runner, showing_progress() as runner.on_progress:
+            return benchmark.benchmark(runner, operator, options.selection(args), plan)
     except UserError as error:  # a saved report must not go on showing earlier times
-        report = contest.empty_report(operator.name, on_npu)
+        report = benchmark.empty_report(operator.name, on_npu)
         report.error = str(error)
         return None, report
 
@@ -114,13 +111,12 @@ def _profile(args: argparse.Namespace, is_measured: bool) -> ChipProfile | None:
     return read_profile(args.chip or COST_MODEL_CHIP) if args.chip or args.plot else None
 
 
-def _roofline(report: BenchReport, profile: ChipProfile | None, image: Path | None) -> list[str]:
+def _roofline(report: BenchReport, profile: ChipProfile | None, args: argparse.Namespace) -> list[str]:
     if profile is None:
         return []
     points = roofline.points(report, profile)
-    if image:
-        write_atomically(image, plot.draw(report, profile, points, image.suffix))
-    return efficiency_lines(report, profile, points) + ([f"roofline: {image}"] if image else [])
+    args.save_plot((report, profile, points))
+    return efficiency_lines(report, profile, points) + ([f"roofline: {args.plot}"] if args.plot else [])
 
 
 def _print(lines: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""`pypto-op doctor`: what this host has, what it lacks, and the command that mends each lack."""
+"""`pypto-op doctor`: what this host has, what it lacks, and the command that fixes each lack."""
 
 import argparse
 import json
@@ -8,12 +8,13 @@ import sys
 from dataclasses import asdict, dataclass, replace
 
 from pypto_op import __version__
-from pypto_op.backends.backend import CANARY, Backend
-from pypto_op.backends.records import Failure
 from pypto_op.errors import UserError
 from pypto_op.host import cann, chips, matrix, pto_isa, readiness, toolchain
 from pypto_op.host.checks import Check, pip_install, require
 from pypto_op.host.versions import PYPTO_WHEEL
+from pypto_op.records.outcome import Failure
+from pypto_op.runtime.backend import Backend
+from pypto_op.worker import jobs
 
 # Only these go into a bug report; the rest of the environment can hold secrets.
 _REPORTED_VARIABLES = (
@@ -101,7 +102,7 @@ def _cpu_mode() -> Check:
     compilers = toolchain.compilers(toolchain.CALCULATOR_TOOLS)
     try:
         with Backend("cpu") as backend:
-            backend.run(CANARY).result()
+            backend.run(jobs.run_canary).result()
     except (UserError, Failure) as error:
         fix = compilers.fix or pip_install("--force-reinstall", f"pypto=={PYPTO_WHEEL}")
         return Check("cpu mode", "fail", " ".join(str(error).split()), fix)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pypto_op.errors import UserError
 from pypto_op.host.explain import explain, logged_errors
+from pypto_op.spec.text import decode_log
 
 _BARE_CODE = re.compile(r"F[0-9A-F]{5}", re.IGNORECASE)
 _SHOWN_LOG_LINES = 5
@@ -45,15 +46,11 @@ def run(args: argparse.Namespace) -> int:
 
 def _read(source: str) -> str:
     if source == "-":
-        return _decoded(sys.stdin.buffer.read())
+        return decode_log(sys.stdin.buffer.read())
     if os.path.isdir(source):
-        return "\n".join(_decoded(log.read_bytes()) for log in sorted(Path(source).rglob("*.log")) if log.is_file())
+        return "\n".join(decode_log(log.read_bytes()) for log in sorted(Path(source).rglob("*.log")) if log.is_file())
     if os.path.exists(source):
-        return _decoded(Path(source).read_bytes())
+        return decode_log(Path(source).read_bytes())
     if re.fullmatch(r"\S*(/\S*|\.log|\.txt)", source):
         raise UserError(f"{source}: no such file")
     return f"Errcode: {source}" if _BARE_CODE.match(source) else source
-
-
-def _decoded(data: bytes) -> str:
-    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from pypto_op.lint.garbage import collection_paused, forget_until_exit
+from pypto_op.spec.layout import path_of
 
 if TYPE_CHECKING:
     from pypto_op.lint.rule import Finding
@@ -58,7 +59,7 @@ def _run(args: argparse.Namespace) -> int:
         return 0
     options = {name: getattr(args, name) for name in ("target_version", "select", "ignore")}
     linter = Linter({name: value for name, value in options.items() if value is not None})
-    findings = linter.lint([_located(Path(path)) for path in args.paths or ["."]])
+    findings = linter.lint([Path(path) if Path(path).exists() else path_of(path) for path in args.paths or ["."]])
     FORMATS[args.format](findings)
     if args.format == "text":
         print(_summary(findings, linter.file_count))
@@ -67,11 +68,6 @@ def _run(args: argparse.Namespace) -> int:
 
 def _rule_names(text: str) -> tuple[str, ...]:
     return tuple(text.replace(",", " ").split())
-
-
-def _located(path: Path) -> Path:
-    """An operator may be given by its name, as to the other commands."""
-    return Path("custom", path) if not path.exists() and Path("custom", path).is_dir() else path
 
 
 def _print_text(findings: list[Finding]) -> None:

@@ -23,7 +23,7 @@ COMMANDS = {
     "watch": "verify again on every save",
     "lint": "find execution-constraint violations without running anything",
     "stage": "start the next stage of a complex operator",
-    "status": "print an operator's closing report",
+    "status": "print an operator's status, and what is left to do",
     "bisect": "find the first value that drifts from the golden",
     "bench": "verify, then time",
     "run": "run an existing PyPTO script on the CPU, unchanged",
@@ -50,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def guarded(action: Callable[[], int]) -> int:
-    """Run one of the toolkit's doors. Exit code 1 means a wrong result, so no exception may cause it."""
+    """Run one of the toolkit's entry points. Exit code 1 means a wrong result, so no exception may cause it."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

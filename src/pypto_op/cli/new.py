@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 from pypto_op.errors import UserError
-from pypto_op.scaffold.blueprint import DTYPES, Answers, kinds
-from pypto_op.scaffold.from_golden import from_golden
+from pypto_op.scaffold.answers import DTYPES, Answers, kinds
 from pypto_op.scaffold.generate import generate
-from pypto_op.scaffold.signature import read_input_option
+from pypto_op.scaffold.own_code.from_golden import from_golden
+from pypto_op.scaffold.own_code.signature import read_input_option
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,15 +5,15 @@ import contextlib
 import math
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
 from pypto_op.errors import UserError
 from pypto_op.host import chips
-from pypto_op.spec.cases import read_level
-from pypto_op.verify.runner import Runner
-from pypto_op.verify.selection import Selection
+from pypto_op.runtime.backend import RUN_MODES
+from pypto_op.verification.runner import Runner
+from pypto_op.verification.selection import Selection
 
 _Number = TypeVar("_Number", int, float)
 _REMINDER_SECONDS = 5
@@ -24,7 +24,7 @@ def add_run_flags(parser: argparse.ArgumentParser, can_be_verbose: bool = True) 
         "--run_mode",
         "--run-mode",
         type=str.lower,
-        choices=["auto", "npu", "cpu", "sim"],
+        choices=RUN_MODES,
         default="auto",
         help="auto is npu on a host that has NPUs, else cpu; sim compiles but checks no values",
     )
@@ -58,23 +58,20 @@ def add_selection_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--suite", type=Path, metavar="FILE", help="take the cases from this file")
 
 
-def start_runner(args: argparse.Namespace, preload: Sequence[str] = ()) -> Runner:
+def start_runner(args: argparse.Namespace) -> Runner:
     limits = {"jobs": args.jobs, "seconds": args.timeout, "memory_gib": args.memory}
-    if args.run_mode in ("cpu", "sim"):
-        _remind_of_idle_npu()
-    return Runner(args.run_mode, preload=preload, verbose=args.verbose, wait=args.wait, **limits)
+    remind_of_idle_npu(args)
+    return Runner(args.run_mode, verbose=args.verbose, wait=args.wait, **limits)
 
 
-def _remind_of_idle_npu() -> None:
+def remind_of_idle_npu(args: argparse.Namespace) -> None:
     with contextlib.suppress(UserError):  # a broken driver may be the very reason for choosing another mode
-        if chips.has_npu() and chips.idle_ids(_REMINDER_SECONDS):
-            print("reminder: this host has an idle NPU, which has the last word: --run_mode npu", file=sys.stderr)
+        if args.run_mode in ("cpu", "sim") and chips.has_npu() and chips.idle_ids(_REMINDER_SECONDS):
+            print("reminder: this host has an idle NPU; verify on it with --run_mode npu", file=sys.stderr)
 
 
 def selection(args: argparse.Namespace) -> Selection:
-    written = [] if args.levels is None else args.levels.split(",")
-    levels = sorted({read_level(level, "--levels") for level in written})
-    return Selection(tuple(args.case), tuple(levels), args.full, args.suite)
+    return Selection.parse(args.case, args.levels, args.full, args.suite)
 
 
 def positive(kind: Callable[[str], _Number]) -> Callable[[str], _Number]:

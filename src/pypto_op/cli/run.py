@@ -4,11 +4,12 @@ import argparse
 import sys
 from pathlib import Path
 
-from pypto_op.backends.records import Failure
-from pypto_op.backends.script import ScriptResult, run_script
 from pypto_op.cli.options import positive
 from pypto_op.errors import UserError, closest
-from pypto_op.verify.reports import printable
+from pypto_op.records.outcome import Failure
+from pypto_op.records.script import ScriptResult
+from pypto_op.report.text import printable
+from pypto_op.runtime.script import run_script
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,9 +39,9 @@ def _check_readable(script: Path) -> None:
 
 def _account(result: ScriptResult) -> list[str]:
     lines = _failure_lines(result.failure) if result.failure else []
-    lines += [f"the script called {name}, which is not served on the CPU" for name in result.unserved]
-    for doubt in dict.fromkeys(doubt for launch in result.launches for doubt in launch.doubts):
-        lines.append(f"note: {doubt.site}: {doubt}" if doubt.site else f"note: {doubt}")
+    lines += [f"the script called {name}, which is not supported on the CPU" for name in result.unsupported]
+    for limit in dict.fromkeys(limit for launch in result.launches for limit in launch.limits):
+        lines.append(f"note: {limit.site}: {limit}" if limit.site else f"note: {limit}")
     if any(launch.asked_for_sim for launch in result.launches):
         lines.append("note: the script asked for sim mode, in which most scripts skip their comparisons")
     count, names = len(result.launches), list(dict.fromkeys(launch.kernel for launch in result.launches))
@@ -51,7 +52,7 @@ def _account(result: ScriptResult) -> list[str]:
     return [
         *lines,
         f"{count} kernel{'s' * (count != 1)} ran on PyPTO's CPU interpreter ({listed}); {ending}",
-        "this is CPU evidence, judged only by the script's own checks; an NPU has the last word",
+        "this is CPU evidence, judged only by the script's own checks; not yet run on an NPU",
     ]
 
 

@@ -11,14 +11,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from pypto_op.api import verify
 from pypto_op.cli import verify as verify_command
 from pypto_op.cli.main import guarded
-from pypto_op.cli.summary import first_problem, operator_lines
-from pypto_op.spec.folder import Operator, Subject, find_operator
-from pypto_op.spec.stages import find_stage
-from pypto_op.verify.runner import Runner
-from pypto_op.verify.selection import Selection
-from pypto_op.verify.verdict import verify
+from pypto_op.report.console import first_problem, operator_lines
+from pypto_op.spec.folder import Operator, Target, find_operator
+from pypto_op.spec.stages import find_target
 
 
 def main(load: Callable[[], Any], argv: Sequence[str] | None = None) -> int:
@@ -30,27 +28,23 @@ def main(load: Callable[[], Any], argv: Sequence[str] | None = None) -> int:
     args.case += [args.case_id] if args.case_id else []
 
     def run() -> int:
-        operator, subject = _locate(load)
-        return verify_command.run_on([operator], args, subject)
+        operator, target = _locate(load)
+        return verify_command.run_on([operator.path], args, target=target)
 
     return guarded(run)
 
 
 def check(load: Callable[[], Any], level: int, run_mode: str = "auto") -> None:
     """Raise AssertionError unless every case of `level` passes."""
-    operator, subject = _locate(load)
-    with Runner(run_mode) as runner:
-        run = verify(runner, [operator], Selection(levels=(level,)), subject)
-    if run.status != "pass":
-        (result,) = run.operators
-        raise AssertionError("\n".join([first_problem(result) or "values not checked", *operator_lines(result, run)]))
+    operator, target = _locate(load)
+    run = verify(operator.path, levels=level, run_mode=run_mode, _target=target)
+    if not run.passed:
+        lines = [line for each in run.operators for line in (first_problem(each), *operator_lines(each, run)) if line]
+        raise AssertionError("\n".join(lines) or run.error)
 
 
-def _locate(load: Callable[[], Any]) -> tuple[Operator, Subject]:
+def _locate(load: Callable[[], Any]) -> tuple[Operator, Target]:
     script = Path(inspect.getfile(load)).resolve()
-    if script.parent.name != "modules":
-        operator = find_operator(script.parent)
-        return operator, Subject(operator.name, operator.impl, operator.golden, script, load.__name__)
-    operator = find_operator(script.parents[1])
-    stage = find_stage(operator, script.stem.removeprefix("test_"))
-    return operator, dataclasses.replace(stage, script=script, loader=load.__name__)
+    operator = find_operator(script)
+    target = find_target(operator, name=script.stem.removeprefix("test_") if script.parent.name == "modules" else None)
+    return operator, dataclasses.replace(target, script=script, loader=load.__name__)

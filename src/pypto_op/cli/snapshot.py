@@ -4,18 +4,20 @@ import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from pypto_op.backends.backend import resolve_mode
-from pypto_op.backends.records import Mode
 from pypto_op.cli import options
-from pypto_op.cli.bisect import print_report
 from pypto_op.cli.main import guarded
-from pypto_op.debug.copies import write_copies
-from pypto_op.debug.report import BisectReport
+from pypto_op.debug.snapshot_copies import write_copies
 from pypto_op.debug.snapshot_run import run_snapshots, summarise
-from pypto_op.debug.snapshots import Snapshots, read_manifest, read_snapshots
 from pypto_op.errors import UserError
-from pypto_op.files import shown, write_atomically
-from pypto_op.verify import reports
+from pypto_op.files import shown
+from pypto_op.records.drift import BisectReport
+from pypto_op.records.outcome import Mode
+from pypto_op.report import formats
+from pypto_op.report.drift import print_report
+from pypto_op.report.saving import saver
+from pypto_op.report.text import printable
+from pypto_op.runtime.backend import resolve_mode
+from pypto_op.spec.snapshots import Snapshots, read_manifest, read_snapshots
 
 
 def validate_main(argv: Sequence[str] | None = None) -> int:
@@ -46,26 +48,26 @@ def _main(parser: argparse.ArgumentParser, argv: Sequence[str] | None, run: Call
 
 def _validate(args: argparse.Namespace) -> int:
     names = [entry.name for entry in read_manifest(args.manifest).intermediates]
-    print(reports.printable(f"{shown(args.manifest)} is valid: {', '.join(names)}"))
+    print(printable(f"{shown(args.manifest)} is valid: {', '.join(names)}"))
     return 0
 
 
 def _generate(args: argparse.Namespace) -> int:
     for path in write_copies(read_snapshots(args.manifest)):
-        print(reports.printable(f"wrote {shown(path)}"))
+        print(printable(f"wrote {shown(path)}"))
     return 0
 
 
 def _bisect(args: argparse.Namespace) -> int:
     snapshots = read_snapshots(args.manifest)
     path = snapshots.folder / "snapshot_report.json"
-    reports.refuse_overwriting(path, b'"modes"')
+    save = saver(path, "snapshots", formats.as_json)
     path.unlink(missing_ok=True)  # it must not go on showing an earlier result
     asked: Sequence[str] = [args.run_mode] if args.run_mode else snapshots.manifest.modes
     modes = dict.fromkeys(map(resolve_mode, asked or ["auto"]))
     by_mode: dict[str, BisectReport] = {mode: _run(snapshots, args, mode) for mode in modes}
-    write_atomically(path, reports.as_json(summarise(snapshots, by_mode)))
-    print(reports.printable(f"wrote {shown(path)}"))
+    save(summarise(snapshots, by_mode))
+    print(printable(f"wrote {shown(path)}"))
     # sim mode compares nothing, so it decides the outcome only when it is alone.
     codes = {report.exit_code for mode, report in by_mode.items() if mode != "sim"} or {2}
     return 1 if 1 in codes else max(codes)

@@ -5,7 +5,7 @@ import argparse
 from pypto_op.files import shown
 from pypto_op.scaffold.stage import finish, start_next
 from pypto_op.spec.folder import find_operator
-from pypto_op.verify.selection import Selection
+from pypto_op.verification.selection import Selection
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

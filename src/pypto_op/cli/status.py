@@ -2,9 +2,9 @@
 
 import argparse
 
+from pypto_op.report.text import printable
 from pypto_op.spec.folder import find_operator
-from pypto_op.verify.closing import closing_report
-from pypto_op.verify.reports import printable
+from pypto_op.verification.status import status_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,10 +14,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     operator = find_operator(args.operator)
-    report = closing_report(operator)
-    closing = {"Unmet success criteria": report.unmet or ["None: the operator is done."]}
-    lines = [f"# {operator.name}: closing report"]
-    for title, items in (report.sections | closing).items():
+    report = status_report(operator)
+    unmet = {"Unmet success criteria": report.unmet or ["None: the operator is done."]}
+    lines = [f"# {operator.name}: status report"]
+    for title, items in (report.sections | unmet).items():
         lines += ["", f"## {title}", *(f"- {item}" for item in items)]
     print(printable("\n".join(lines)))
     return 2 if args.check and report.unmet else 0

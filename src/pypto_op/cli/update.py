@@ -7,8 +7,8 @@ from packaging.version import InvalidVersion, Version
 
 from pypto_op import __version__
 from pypto_op.errors import UserError
-from pypto_op.scaffold.pin import PIN_FILE, own_pin
-from pypto_op.scaffold.workspace import recorded_pin, update
+from pypto_op.scaffold.workspace.pin import PIN_FILE, own_pin
+from pypto_op.scaffold.workspace.updates import recorded_pin, update
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

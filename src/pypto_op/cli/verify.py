@@ -4,19 +4,17 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from pypto_op.backends.backend import resolve_mode
+from pypto_op import api
 from pypto_op.cli import options
-from pypto_op.cli.lint_advice import add_lint_advice
 from pypto_op.cli.progress import showing_progress
-from pypto_op.cli.summary import print_run
-from pypto_op.errors import UserError
-from pypto_op.files import write_atomically
-from pypto_op.spec.folder import Operator, Subject, all_operators, find_operator
-from pypto_op.verify import reports
-from pypto_op.verify.changes import changed_operators
-from pypto_op.verify.page import as_html
-from pypto_op.verify.results import RunResult
-from pypto_op.verify.verdict import verify
+from pypto_op.report.console import print_run
+from pypto_op.report.text import printable
+from pypto_op.spec.folder import Target
+
+_OPTIONS = (
+    *("case", "levels", "full", "suite", "json", "junit", "html"),
+    *("run_mode", "jobs", "timeout", "memory", "wait", "verbose"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,44 +35,30 @@ def add_shared_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.all and args.operators:
-        raise UserError("give operators or --all, not both")
-    if not (args.operators or args.all or args.or_all or args.changed):
-        raise UserError("name an operator, as in `pypto-op verify softmax`, or give --all")
-    operators = list(dict.fromkeys(map(find_operator, args.operators))) or all_operators()
-    if not operators:
-        raise UserError("there is no operator under custom/; make one with `pypto-op new`")
-    if args.changed:
-        operators = changed_operators(operators, args.changed)
-        if not operators:
-            print(f"No operator differs from {args.changed}, so nothing was verified.")
-            return 0
-    return run_on(operators, args)
+    every = args.all or (args.or_all and not args.operators)
+    return run_on(args.operators, args, every=every, changed=args.changed)
 
 
-def run_on(operators: Sequence[Operator], args: argparse.Namespace, subject: Subject | None = None) -> int:
-    selection = options.selection(args)
+def run_on(
+    names: Sequence[str | Path],
+    args: argparse.Namespace,
+    every: bool = False,
+    changed: str | None = None,
+    target: Target | None = None,
+) -> int:
     if args.list:
+        operators, selection = api.choose_operators(names, every, changed), options.selection(args)
         for operator in operators:
             for case, _ in selection.choose(operator):
                 columns = [operator.name] * (len(operators) > 1) + [case.id, f"level {case.level}", case.description]
-                print(reports.printable("  ".join(columns).rstrip()))
+                print(printable("  ".join(columns).rstrip()))
         return 0
-    _refuse_overwriting(args)
-    try:
-        with options.start_runner(args) as runner, showing_progress() as runner.on_progress:
-            result = verify(runner, operators, selection, subject)
-    except UserError as error:  # the reports must not go on showing an earlier pass
-        result = RunResult("error", resolve_mode(args.run_mode), {}, [], str(error))
-    add_lint_advice(result)
-    for path, render in ((args.json, reports.as_json), (args.junit, reports.as_junit), (args.html, as_html)):
-        if path:
-            write_atomically(path, render(result))
-    print_run(result)
+    options.remind_of_idle_npu(args)
+    keywords = {name: getattr(args, name) for name in _OPTIONS}
+    with showing_progress() as on_progress:
+        result = api.verify(*names, all=every, changed=changed, on_progress=on_progress, _target=target, **keywords)
+    if result.operators or result.error:
+        print_run(result)
+    else:
+        print(f"No operator differs from {changed}, so nothing was verified.")
     return result.exit_code
-
-
-def _refuse_overwriting(args: argparse.Namespace) -> None:
-    for path, signature in ((args.json, b'"run_mode"'), (args.junit, b"<testsuite"), (args.html, b"pypto-op")):
-        if path:
-            reports.refuse_overwriting(path, signature)

@@ -9,20 +9,20 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TypeVar
 
-from pypto_op.backends.backend import resolve_mode
 from pypto_op.cli import options
-from pypto_op.cli.lint_advice import add_lint_advice
-from pypto_op.cli.summary import print_run
 from pypto_op.errors import UserError
 from pypto_op.files import shown
+from pypto_op.report.console import print_run
+from pypto_op.report.text import printable
+from pypto_op.runtime.backend import resolve_mode
 from pypto_op.spec.folder import Operator, find_operator
-from pypto_op.verify.reports import printable
-from pypto_op.verify.runner import Runner
-from pypto_op.verify.selection import Selection
-from pypto_op.verify.verdict import as_run, judge
-from pypto_op.verify.watched import Watched
+from pypto_op.verification.lint_advice import add_lint_advice
+from pypto_op.verification.runner import Runner
+from pypto_op.verification.selection import Selection
+from pypto_op.verification.verdict import as_run, judge
+from pypto_op.verification.watched import Watched
+from pypto_op.worker import jobs
 
-_IMPORTS = "pypto_op.verify.imports"
 _CHECK_SECONDS = 0.1
 _PATIENCE_SECONDS = 3  # about what a new runner costs
 
@@ -47,12 +47,12 @@ def run(args: argparse.Namespace) -> int:
         args.jobs = len(os.sched_getaffinity(0)) + 1  # so that an odd case does not run alone at the end
     _say(f"Watching {shown(operator.path)}; Ctrl-C ends it")
     while True:
-        with ThreadPoolExecutor(1) as thread, options.start_runner(args, preload=[_IMPORTS]) as runner:
-            runner.backend.prepare()
-            try:
+        try:
+            with ThreadPoolExecutor(1) as thread, options.start_runner(args) as runner:
+                runner.backend.prepare()
                 _Session(runner, thread, operator, selection, watched).loop()
-            except _StartAfresh as reason:
-                _say(f"{reason}; starting afresh")
+        except _StartAfresh as reason:
+            _say(f"{reason}; starting afresh")
 
 
 @dataclasses.dataclass
@@ -81,12 +81,12 @@ class _Session:
 
     def _imported_files(self) -> list[Path]:
         try:
-            return self._finish(self.runner.backend.run, f"{_IMPORTS}:imported_files", self.operator).value or []
+            return self._finish(self.runner.backend.run, jobs.imported_files, self.operator).value or []
         except UserError as error:
             raise _StartAfresh(str(error).partition("\n")[0]) from None
 
     def _finish(self, work: Callable[..., _Result], *arguments: object) -> _Result:
-        """Whoever mends a kernel that hangs should not have to wait for each case to time out."""
+        """Whoever fixes a kernel that hangs should not have to wait for each case to time out."""
         future: Future[_Result] = self.thread.submit(work, *arguments)
         outdated_at = None
         while not wait([future], _CHECK_SECONDS).done:

@@ -6,13 +6,16 @@ from typing import Literal
 import msgspec
 
 from pypto_op.debug.bisection import look_into
-from pypto_op.debug.copies import write_copies
-from pypto_op.debug.report import BisectReport, Iteration, largest
-from pypto_op.debug.snapshots import Snapshots
-from pypto_op.spec.folder import Subject
-from pypto_op.verify.results import REPORT_VERSION, CaseResult
-from pypto_op.verify.runner import Runner
-from pypto_op.verify.selection import Selection
+from pypto_op.debug.snapshot_copies import assigning_lines, write_copies
+from pypto_op.files import shown
+from pypto_op.records.drift import BisectReport, Findings, Iteration, largest
+from pypto_op.records.outcome import Outcome
+from pypto_op.records.run import REPORT_VERSION, CaseResult
+from pypto_op.spec.folder import Target
+from pypto_op.spec.snapshots import Snapshots
+from pypto_op.verification.runner import Runner
+from pypto_op.verification.selection import Selection
+from pypto_op.worker import jobs
 
 
 class SnapshotResult(msgspec.Struct):
@@ -43,18 +46,22 @@ class SnapshotReport(msgspec.Struct):
 
 
 def run_snapshots(runner: Runner, snapshots: Snapshots) -> BisectReport:
-    def verify(subject: Subject) -> CaseResult:
-        return runner.verify_subject(snapshots.operator, subject, Selection(case_ids=(snapshots.manifest.case,))).cases[
-            0
-        ]
+    def verify(target: Target) -> CaseResult:
+        return runner.verify_target(snapshots.operator, target, Selection(case_ids=(snapshots.manifest.case,))).cases[0]
 
     write_copies(snapshots)  # the kernel may have changed since they were generated
-    verdict = verify(snapshots.subject)
+    verdict = verify(snapshots.target)
     if verdict.status == "pass" and snapshots.twin and (other := verify(snapshots.twin)).status == "fail":
-        snapshots, verdict = replace(snapshots, subject=snapshots.twin), other
+        snapshots, verdict = replace(snapshots, target=snapshots.twin), other
         write_copies(snapshots)
-    job = "pypto_op.debug.declared:compare_snapshots"
-    report = look_into(runner, snapshots.operator, snapshots.subject, verdict, "snapshot", job, snapshots)
+
+    def capture() -> Outcome[Findings]:
+        outcome = runner.backend.run(jobs.compare_snapshots, snapshots)
+        if outcome.value:
+            _at_original_lines(outcome.value, snapshots)
+        return outcome
+
+    report = look_into(runner, snapshots.operator, snapshots.target, verdict, "snapshot", capture)
     if report.status == "clean" and report.unpaired:
         report.status, report.message = "error", "some snapshots could not be compared"
     return report
@@ -78,3 +85,12 @@ def _result(name: str, report: BisectReport) -> SnapshotResult:
     onset = next((value.onset or 0 for value in values if value.status != "matches"), None)
     differences = largest(each.max_abs_diff for each in per_iter), largest(each.max_rel_diff for each in per_iter)
     return SnapshotResult("PASS" if onset is None else "FAIL", per_iter, onset, *differences)
+
+
+def _at_original_lines(findings: Findings, snapshots: Snapshots) -> None:
+    """The copy's lines are of no use to someone who edits the original."""
+    lines = assigning_lines(snapshots)
+    for value in findings.values:
+        value.line = lines[value.name]
+    if drift := findings.first_drift:
+        drift.file, drift.line, drift.loops = shown(snapshots.target.impl), lines[drift.name], []

@@ -4,11 +4,12 @@ import functools
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pypto_op import commands
 from pypto_op.errors import UserError
-from pypto_op.host import commands, pto_isa
+from pypto_op.host import pto_isa
 from pypto_op.host.versions import OLDEST_CANN, Release, release
 
 HOME = "ASCEND_HOME_PATH"
@@ -124,11 +125,13 @@ def _is_loaded(cann: Cann, env: Mapping[str, str]) -> bool:
 def _sourced(script: Path, before: tuple[tuple[str, str], ...]) -> dict[str, str]:
     program = r'script=$1; shift; source "$script"; printf "\0--\0"; /usr/bin/env -0'
     env = dict(before)
-    answer = commands.run(str(script), ["bash", "-c", program, "bash", str(script)], _SET_ENV_SECONDS, env)
-    chatter, _, listing = answer.output.partition(_MARK)
+    answer = commands.run(
+        ["bash", "-c", program, "bash", str(script)], seconds=_SET_ENV_SECONDS, name=str(script), env=env
+    )
+    chatter, _, listing = answer.stdout.partition(_MARK)
     after = dict(entry.split("=", 1) for entry in listing.split("\0") if "=" in entry)
     if not after.get(HOME):
-        raise UserError(f"{script} did not set {HOME}: {commands.Finished(answer.code, chatter).last_words}")
+        raise UserError(f"{script} did not set {HOME}: {replace(answer, stdout=chatter).last_lines}")
     for name in _SHELL_VARIABLES:
         after.pop(name, None)
     return after | {name: env[name] for name in _SHELL_VARIABLES if name in env}

@@ -7,8 +7,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from pypto_op import commands
 from pypto_op.errors import UserError
-from pypto_op.host import cann, claims, commands, smi
+from pypto_op.host import cann, claims, smi
 from pypto_op.host.explain import explain
 
 NO_NPU = "this machine has no NPU (no npu-smi, no /dev/davinci*)"
@@ -24,9 +25,13 @@ _IDLE_MEMORY_MB = {"950": 6000, "310P": 2500, "": 4500}
 class DriverError(UserError):
     """npu-smi gave no table, so nothing is known about any chip."""
 
+    def __init__(self, detail: str, advice: str = "") -> None:
+        super().__init__(f"{detail}\n{advice}".strip())
+        self.detail, self.advice = detail, advice
+
 
 @dataclass(frozen=True)
-class Device:
+class VisibleChip:
     id: int | None  # for set_device; None when ASCEND_RT_VISIBLE_DEVICES hides the chip
     chip: smi.Chip
 
@@ -73,12 +78,13 @@ def idle_ids(seconds: float | None = None) -> list[int]:
     return [device.id for device in survey(seconds) if device.id is not None and not device.obstacles]
 
 
-def survey(seconds: float | None = None) -> list[Device]:
+def survey(seconds: float | None = None) -> list[VisibleChip]:
     """Every chip that npu-smi shows, which has `seconds` to answer."""
     chips = _read_chips(seconds or _smi_seconds())
     visible = _visible_logic_ids(len(chips))
     return [
-        Device(visible.index(logic_id) if logic_id in visible else None, chip) for logic_id, chip in enumerate(chips)
+        VisibleChip(visible.index(logic_id) if logic_id in visible else None, chip)
+        for logic_id, chip in enumerate(chips)
     ]
 
 
@@ -103,16 +109,16 @@ def _read_chips(seconds: float) -> list[smi.Chip]:
         missing = "npu-smi is not on PATH; in a container, mount /usr/local/bin/npu-smi and the driver from the host"
         raise DriverError(f"driver error: {missing}" if has_npu() else NO_NPU)
     try:
-        answer = commands.run("npu-smi", [program, "info"], seconds)
+        answer = commands.run([program, "info"], seconds=seconds, name="npu-smi")
         if "error while loading shared libraries" in answer.output and cann.is_installed():
-            answer = commands.run("npu-smi", [program, "info"], seconds, cann.environment())
+            answer = commands.run([program, "info"], seconds=seconds, name="npu-smi", env=cann.environment())
     except commands.HungError as error:
         raise DriverError(f"driver error: {error}. A chip may be stuck; `dmesg` has the driver's view") from None
     try:
         return smi.parse(answer.output)  # whatever the exit code, which npu-smi does not set reliably
     except smi.UnreadableTableError as error:
-        advice = "".join(f"\n{item.cause} {item.fix}" for item in explain(answer.output)[:1])
-        raise DriverError(f"driver error: npu-smi printed {error}: {answer.last_words}{advice}") from None
+        advice = "".join(f"{item.cause} {item.fix}" for item in explain(answer.output)[:1])
+        raise DriverError(f"driver error: npu-smi printed {error}: {answer.last_lines}", advice) from None
 
 
 def _visible_logic_ids(count: int) -> list[int]:

@@ -50,9 +50,10 @@ class Explanation:
     component: str
     cause: str
     fix: str
+    blames_chip: bool = False  # it was taken or would not start, which is no fault of the kernel
 
 
-class Fault(msgspec.Struct, forbid_unknown_fields=True):
+class KnownError(msgspec.Struct, forbid_unknown_fields=True):
     """An entry of faults.toml."""
 
     component: str
@@ -89,21 +90,15 @@ def explain(text: str, pypto_version: str | None = None) -> list[Explanation]:
     return _merged(found)
 
 
-def blames_chip(text: str) -> bool:
-    """Whether `text` says that the chip was taken or would not start, which is no fault of the kernel."""
-    causes = {explanation.cause for explanation in explain(text)}
-    return any(fault.blames_chip and fault.cause in causes for fault in _faults())
-
-
 def logged_errors(text: str) -> list[str]:
     """The distinct [ERROR] lines of a log, without their time and place."""
     return list(dict.fromkeys(_LOGGED_ERROR.findall(_COLOUR.sub("", text))))
 
 
 @functools.cache
-def _faults() -> list[Fault]:
+def _faults() -> list[KnownError]:
     table = Path(__file__).with_name("faults.toml").read_bytes()
-    return msgspec.toml.decode(table, type=dict[str, list[Fault]])["fault"]
+    return msgspec.toml.decode(table, type=dict[str, list[KnownError]])["fault"]
 
 
 def _codes(text: str) -> list[str]:
@@ -142,9 +137,9 @@ def _meanings(code: str, numbering: Numbering | None, text: str) -> list[Explana
     return meanings or [_unknown(code)]
 
 
-def _explanation(fault: Fault, code: str, quote: str) -> Explanation:
+def _explanation(fault: KnownError, code: str, quote: str) -> Explanation:
     cause = f'{fault.cause} The log says "{quote}".' if quote else fault.cause
-    return Explanation(code, fault.component, cause, fault.fix)
+    return Explanation(code, fault.component, cause, fault.fix, fault.blames_chip)
 
 
 def _unknown(code: str) -> Explanation:

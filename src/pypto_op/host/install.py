@@ -2,12 +2,12 @@
 
 import importlib.util
 import shutil
-import subprocess
 import sys
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from pypto_op import commands
 from pypto_op.errors import UserError
 from pypto_op.host import toolchain
 from pypto_op.host.versions import PYPTO_WHEEL
@@ -39,7 +39,7 @@ def build_wheel(script: Path, env: Mapping[str, str]) -> Path:
         command.append(_WHEEL_NOT_INSTALLER)
     products = script.with_name("build_out")
     earlier = _wheels(products)
-    if code := subprocess.run(command, cwd=script.parent, env=env).returncode:
+    if code := commands.run(command, cwd=script.parent, env=env, capture=False).code:
         raise UserError(f"{script} failed with exit code {code}; nothing was installed")
     if not (fresh := _wheels(products) - earlier):
         raise UserError(f"{script} left no new pypto wheel in {products}; nothing was installed")
@@ -66,6 +66,6 @@ def _install(requirement: str, *options: str) -> None:
     else:
         raise UserError(f"{sys.executable} has no pip; run `{sys.executable} -m ensurepip`")
     # Without --no-deps, a wheel could replace the torch that torch_npu was built for.
-    if code := subprocess.run([*installer, "--no-deps", "--force-reinstall", *options, requirement]).returncode:
+    if code := commands.run([*installer, "--no-deps", "--force-reinstall", *options, requirement], capture=False).code:
         raise UserError(f"installing {requirement} failed with exit code {code}")
     importlib.invalidate_caches()

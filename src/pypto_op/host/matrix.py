@@ -45,17 +45,17 @@ def versions(cann: Cann, env: Mapping[str, str]) -> Check:
         return Check(
             VERSIONS, "fail", f"{summary}: torch_npu needs the torch of its own version", _install_pair(cann, torch)
         )
-    doubts = {}
+    concerns = {}
     if cann.series not in TORCH_NPU:
-        doubts["this CANN is not in the version matrix"] = "compare with torch_npu's COMPATIBILITY.md"
+        concerns["this CANN is not in the version matrix"] = "compare with torch_npu's COMPATIBILITY.md"
     elif plugin and (plugin.version or "").partition("+")[0] not in TORCH_NPU[cann.series]:
-        doubts[f"this CANN goes with torch_npu {', '.join(TORCH_NPU[cann.series])}"] = _install_pair(cann, torch)
+        concerns[f"this CANN goes with torch_npu {', '.join(TORCH_NPU[cann.series])}"] = _install_pair(cann, torch)
     if pypto and cann.series == OLDEST_CANN:
-        doubts[WHEEL_ON_OLDEST_CANN] = "if kernels do not compile, install CANN 9.0"
+        concerns[WHEEL_ON_OLDEST_CANN] = "if kernels do not compile, install CANN 9.0"
     if pypto and cann.series >= CANN_WITH_PYPTO and pypto.release == release(PYPTO_WHEEL):
-        doubts["this CANN brings its own pypto, which is not the one in use"] = f"source {cann.script}"
-    if doubts:
-        return Check(VERSIONS, "warn", f"{summary}: {'; '.join(doubts)}", "; ".join(doubts.values()))
+        concerns["this CANN brings its own pypto, which is not the one in use"] = f"source {cann.script}"
+    if concerns:
+        return Check(VERSIONS, "warn", f"{summary}: {'; '.join(concerns)}", "; ".join(concerns.values()))
     return Check(VERSIONS, "ok", summary)
 
 

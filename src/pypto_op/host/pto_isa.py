@@ -5,9 +5,9 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from pypto_op import commands
 from pypto_op.errors import UserError
 from pypto_op.files import cache_dir
-from pypto_op.host import commands
 
 VARIABLE = "PTO_TILE_LIB_CODE_PATH"
 DEFAULT_URL = "https://gitcode.com/cann/pto-isa.git"
@@ -41,9 +41,11 @@ def clone(url: str) -> Path:
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         draft = Path(scratch, "new")
         command = ["git", "clone", "--quiet", "--depth=1", "--", url, str(draft)]
-        answer = commands.run("git clone", command, _CLONE_SECONDS, os.environ | {"GIT_TERMINAL_PROMPT": "0"})
+        answer = commands.run(
+            command, seconds=_CLONE_SECONDS, name="git clone", env=os.environ | {"GIT_TERMINAL_PROMPT": "0"}
+        )
         if answer.code:
-            raise UserError(f"cannot clone pto-isa from {url}: {answer.last_words}")
+            raise UserError(f"cannot clone pto-isa from {url}: {answer.last_lines}")
         if missing := missing_headers(draft):
             raise UserError(f"{url} is not pto-isa: it has no {missing[0]}")
         if target.exists():

@@ -8,8 +8,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from pypto_op import commands
 from pypto_op.errors import UserError
-from pypto_op.host import cann, chips, commands, matrix, packages, pto_isa, toolchain
+from pypto_op.host import cann, chips, matrix, packages, pto_isa, toolchain
 from pypto_op.host.checks import Check, require
 from pypto_op.host.explain import explain
 from pypto_op.host.versions import OLDEST_CANN, RECOMMENDED_DRIVER, dotted, release
@@ -54,8 +55,7 @@ def _driver(install: cann.Cann | None, env: Mapping[str, str]) -> Iterator[Check
     try:
         devices = chips.survey()
     except chips.DriverError as error:
-        detail, _, advice = str(error).partition("\n")
-        yield Check("driver", "fail", detail, f"{advice} Then check with: npu-smi info".strip())
+        yield Check("driver", "fail", error.detail, f"{error.advice} Then check with: npu-smi info".strip())
         return
     except UserError as error:
         yield Check("chips", "fail", str(error), "unset ASCEND_RT_VISIBLE_DEVICES PYPTO_OP_SMI_TIMEOUT")
@@ -69,7 +69,7 @@ def _driver(install: cann.Cann | None, env: Mapping[str, str]) -> Iterator[Check
     yield _chips([device for device in devices if device.id is not None], env)
 
 
-def _chips(devices: list[chips.Device], env: Mapping[str, str]) -> Check:
+def _chips(devices: list[chips.VisibleChip], env: Mapping[str, str]) -> Check:
     name = devices[0].chip.name
     idle = " ".join(str(device.id) for device in devices if not device.obstacles)
     detail = f"{len(devices)} x {name}; idle: {idle or 'none'}"
@@ -131,7 +131,7 @@ def pypto_for_npu(env: Mapping[str, str]) -> Check:
 
 
 def _device_compiler(env: Mapping[str, str]) -> Check:
-    """Only a warning: PyPTO also looks inside CANN, and the probe kernel has the last word."""
+    """Only a warning: PyPTO also looks inside CANN, and the probe kernel settles it."""
     if missing := [tool for tool in _DEVICE_TOOLS if not shutil.which(tool, path=env.get("PATH"))]:
         return Check("device compiler", "warn", f"{', '.join(missing)} not on PATH after set_env.sh", _INSTALL_CANN)
     return Check("device compiler", "ok", ", ".join(_DEVICE_TOOLS))
@@ -140,13 +140,15 @@ def _device_compiler(env: Mapping[str, str]) -> Check:
 def _imports(env: Mapping[str, str]) -> Check:
     by_hand = shlex.join([sys.executable, "-c", "import torch, torch_npu, pypto"])
     try:
-        answer = commands.run("importing torch_npu", [sys.executable, "-c", _IMPORTS], _IMPORT_SECONDS, env)
+        answer = commands.run(
+            [sys.executable, "-c", _IMPORTS], seconds=_IMPORT_SECONDS, name="importing torch_npu", env=env
+        )
     except UserError as error:
         return Check("imports", "fail", str(error), f"see where it stops: {by_hand}")
     found = re.search(r"^devices (\d+) (.*)", answer.output, re.MULTILINE)
     if not found:
         fixes = [item.fix for item in explain(answer.output)]
-        return Check("imports", "fail", answer.last_words, fixes[0] if fixes else f"see the whole error: {by_hand}")
+        return Check("imports", "fail", answer.last_lines, fixes[0] if fixes else f"see the whole error: {by_hand}")
     if found[1] == "0":
         return Check("imports", "fail", "torch_npu sees no device", "sudo usermod -aG HwHiAiUser $USER  # then log in")
     return Check("imports", "ok", f"torch_npu sees {found[1]} devices; pypto is {found[2]}")

@@ -20,11 +20,11 @@ class Engine:
         self._checks: dict[type, list[tuple[Rule, frozenset[str], Check]]] = defaultdict(list)
         self._by_name: dict[tuple[type, str], list[tuple[Rule, Check]]] = {}
         for rule in self.rules:
-            for subject, names, check in rule.checks:
-                self._checks[subject].append((rule, names, check))
+            for event, names, check in rule.checks:
+                self._checks[event].append((rule, names, check))
 
-    def checks_for(self, subject: object) -> list[tuple[Rule, Check]]:
-        key = kind, name = type(subject), getattr(subject, "name", "")
+    def checks_for(self, event: object) -> list[tuple[Rule, Check]]:
+        key = kind, name = type(event), getattr(event, "name", "")
         if key not in self._by_name:
             self._by_name[key] = [
                 (rule, check) for rule, names, check in self._checks[kind] if not names or name in names
@@ -40,9 +40,9 @@ class Engine:
                 for found in check(event):
                     problem = found if isinstance(found, Problem) else Problem(found)
                     will_run = event.where.certain and run.is_reached
-                    if not (will_run or rule.is_convention or problem.is_unconditional or problem.is_doubtful):
+                    if not (will_run or rule.is_convention or problem.is_unconditional or problem.is_uncertain):
                         problem.message += _MAY_NOT_RUN if rule.severity == "error" else ""
-                        problem.is_doubtful = True
+                        problem.is_uncertain = True
                     yield from in_source(rule, problem, program.source, problem.node or event.node)
 
 
@@ -59,7 +59,7 @@ def in_source(rule: Rule, problem: Problem, source: Source, node: Node) -> Itera
 
 
 def finding(rule: Rule, problem: Problem, path: Path, line: int = 1, column: int = 1, text: str = "") -> Finding:
-    severity = "warning" if problem.is_doubtful else rule.severity
+    severity = "warning" if problem.is_uncertain else rule.severity
     return Finding(shown(path), line, column, rule.name, severity, problem.message, problem.fix or rule.fix, text)
 
 

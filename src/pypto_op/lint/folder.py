@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from pypto_op.errors import UserError
 from pypto_op.lint.analysis.events import Program
+from pypto_op.spec.layout import operator_name
 
 if TYPE_CHECKING:
     from pypto_op.spec.folder import Operator
@@ -25,12 +26,12 @@ class Folder(Struct):
     @classmethod
     def at(cls, path: Path, program_of: Callable[[Path], Program | None]) -> Folder | None:
         """None for a folder that holds no operator, such as one of shared helpers."""
-        from pypto_op.spec.folder import Operator, operator_at  # slow to import, and a lone file never needs it
+        from pypto_op.spec.folder import Operator  # slow to import, and a lone file never needs it
 
-        found = operator_at(path)
-        if found is None and not (path / "SPEC.md").is_file():
+        name = operator_name(path.resolve())
+        if name is None and not (path / "SPEC.md").is_file():
             return None
-        operator = Operator(found.name if found else path.name, path)
+        operator = Operator(name or path.name, path)
         try:
             return cls(operator, program_of, operator.manifest)
         except UserError as error:

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pypto_op.lint.source import Source
+from pypto_op.spec.layout import OPERATORS, enclosing_folders
 
 _FILE_NAME = re.compile(r"test_(?P<test>.+)\.py|(?P<impl>.+)_impl\.py|(?P<golden>.+)_golden\.py")
-_SUBFOLDERS = ("modules", "eval", "src", "golden")
 
 
 class Role(NamedTuple):
@@ -27,9 +27,8 @@ def has_operator_name(path: Path) -> bool:
 
 def operator_folder(path: Path) -> Path | None:
     """The folder at or above `path` that is under custom/, or that has a SPEC.md beside an impl."""
-    folder = Path(os.path.abspath(path))
-    for candidate in (folder.parent, folder) if folder.name in _SUBFOLDERS else (folder,):
-        if candidate.parent.name == "custom" and not candidate.name.startswith((".", "_")):
+    for candidate in enclosing_folders(Path(os.path.abspath(path))):
+        if candidate.parent.name == OPERATORS and not candidate.name.startswith((".", "_")):
             return candidate
         if (candidate / "SPEC.md").is_file() and any(candidate.glob("*_impl.py")):
             return candidate
@@ -44,7 +43,7 @@ def role_of(source: Source, imports: list[str]) -> Role:
     op = match["test"] or match["impl"] or match["golden"]
     folder = operator_folder(path.parent)
     if folder is None:
-        in_workspace = Path(os.path.abspath(path)).parent.name == "custom"
+        in_workspace = Path(os.path.abspath(path)).parent.name == OPERATORS
     else:  # a folder may also hold helpers such as common_impl.py and eval/test_inputs.py
         partner = f"{op}_golden.py" if match["impl"] else f"{op}_impl.py"
         in_workspace = op == folder.name or op.startswith(f"{folder.name}_module") or path.with_name(partner).is_file()
@@ -55,7 +54,7 @@ def role_of(source: Source, imports: list[str]) -> Role:
         is_ours = any(f"{op}_golden" in name[:-1] or name[-1] in (f"{op}_golden", f"{op}_wrapper") for name in imported)
         return Role("test" if in_workspace or is_ours else None, op, in_workspace)
     kind: Literal["impl", "golden"] = "impl" if match["impl"] else "golden"
-    is_ours = source.function(f"{op}_{'wrapper' if match['impl'] else 'golden'}") is not None
+    is_ours = source.functions.get(f"{op}_{'wrapper' if match['impl'] else 'golden'}") is not None
     return Role(kind if in_workspace or is_ours else None, op, in_workspace)
 
 

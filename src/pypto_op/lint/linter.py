@@ -17,20 +17,21 @@ from pypto_op.lint.garbage import collect_if_due, collection_paused
 from pypto_op.lint.layout import has_operator_name, operator_folder
 from pypto_op.lint.rule import Finding, Problem, Rule
 from pypto_op.lint.rules import selected, syntax_error, too_complex
-from pypto_op.lint.settings import Settings, settings_for
-from pypto_op.lint.source import MAX_BYTES, Source, decode
+from pypto_op.lint.settings import LintSettings, settings_for
+from pypto_op.lint.source import MAX_BYTES, Source
+from pypto_op.spec.python_source import InvalidPythonError, python_text
 
 _SKIPPED_FOLDERS = {"__pycache__", "_debug", "build", "dist", "node_modules", "site-packages"}
 
 
 class Linter:
     def __init__(self, overrides: Mapping[str, object] | None = None) -> None:
-        """`overrides` are fields of Settings that take the place of a workspace's."""
+        """`overrides` are fields of LintSettings that take the place of a workspace's."""
         self._overrides = dict(overrides or {})
-        self._settings: dict[Path, Settings] = {}
-        self._engines: dict[Settings, Engine] = {}
+        self._settings: dict[Path, LintSettings] = {}
+        self._engines: dict[LintSettings, Engine] = {}
         self.file_count = 0
-        self._engine(replace(Settings(), **self._overrides))  # a bad option is an error even with no file to lint
+        self._engine(replace(LintSettings(), **self._overrides))  # a bad option is an error even with no file to lint
 
     def lint(self, paths: Iterable[Path]) -> list[Finding]:
         """Lint files and folders, and each operator folder that holds one of them."""
@@ -59,19 +60,13 @@ class Linter:
             if rule in engine.rules:
                 findings.append(finding(rule, Problem(message), path, line, column, text))
 
-        try:
-            with path.open("rb") as file:
-                data = file.read(MAX_BYTES + 1)
-        except OSError as error:
-            raise UserError(f"cannot read {shown(path)}: {error.strerror}") from None
-        if len(data) > MAX_BYTES:
+        if path.stat().st_size > MAX_BYTES:
             report(too_complex.rule, f"the file is larger than the limit of {MAX_BYTES >> 20} MiB, and was not checked")
             return None
         try:
-            source = Source(path, decode(data))
-        except SyntaxError as error:
-            line, column = max(error.lineno or 1, 1), max(error.offset or 1, 1)
-            report(syntax_error.rule, error.msg, line, column, (error.text or "").split("\n")[0])
+            source = Source(path, python_text(path))
+        except InvalidPythonError as error:
+            report(syntax_error.rule, error.problem, error.line, error.column, error.text)
             return None
         if "pypto" not in source.text and not has_operator_name(path):
             return None
@@ -96,10 +91,10 @@ class Linter:
                 else:
                     yield finding(rule, problem, problem.path, problem.line)
 
-    def _settings_for(self, folder: Path) -> Settings:
+    def _settings_for(self, folder: Path) -> LintSettings:
         return replace(settings_for(folder, self._settings), **self._overrides)
 
-    def _engine(self, settings: Settings) -> Engine:
+    def _engine(self, settings: LintSettings) -> Engine:
         if settings not in self._engines:
             api_for(settings.target_version)
             self._engines[settings] = Engine(selected(settings))

@@ -16,7 +16,7 @@ class Problem(Struct):
 
     message: str
     node: Node | None = None
-    is_doubtful: bool = False  # a warning, although the rule's findings are errors
+    is_uncertain: bool = False  # a warning, although the rule's findings are errors
     is_unconditional: bool = False  # an error, even in code that may never run
     fix: str = ""
     path: Path | None = None  # for a folder's rules, with `line`
@@ -40,11 +40,11 @@ class Rule(Struct, eq=False):
     is_default: bool = True
     checks: list[tuple[type, frozenset[str], Check]] = []
 
-    def on(self, subject: type, *names: str) -> Callable[[SomeCheck], SomeCheck]:
+    def on(self, event: type, *names: str) -> Callable[[SomeCheck], SomeCheck]:
         """Run the decorated check on each event of this type; with `names`, only on events so named."""
 
         def register(check: SomeCheck) -> SomeCheck:
-            self.checks.append((subject, frozenset(names), check))
+            self.checks.append((event, frozenset(names), check))
             return check
 
         return register

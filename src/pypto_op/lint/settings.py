@@ -15,7 +15,7 @@ from pypto_op.lint.api import PROBED_VERSION
 _TABLE = "[tool.pypto-op.lint]"
 
 
-class Settings(msgspec.Struct, frozen=True, rename="kebab"):
+class LintSettings(msgspec.Struct, frozen=True, rename="kebab"):
     target_version: str = PROBED_VERSION
     select: tuple[str, ...] | None = None  # None selects every rule that is on by default
     extend_select: tuple[str, ...] = ()
@@ -26,16 +26,16 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
         return any(fnmatch.fnmatch(str(path), pattern) for pattern in self.exclude for path in (file, *file.parents))
 
 
-def settings_for(folder: Path, cache: dict[Path, Settings]) -> Settings:
+def settings_for(folder: Path, cache: dict[Path, LintSettings]) -> LintSettings:
     """The settings of the nearest pyproject.toml that has any, at or above `folder` and within its repository."""
     if folder not in cache:
         found = _read(folder / "pyproject.toml")
         is_top = folder.parent == folder or (folder / ".git").exists()
-        cache[folder] = found or (Settings() if is_top else settings_for(folder.parent, cache))
+        cache[folder] = found or (LintSettings() if is_top else settings_for(folder.parent, cache))
     return cache[folder]
 
 
-def _read(path: Path) -> Settings | None:
+def _read(path: Path) -> LintSettings | None:
     data = path.read_bytes() if path.is_file() else b""
     if b"pypto-op" not in data:
         return None
@@ -51,13 +51,13 @@ def _read(path: Path) -> Settings | None:
         table = table.get(key) if isinstance(table, dict) else None
     if table is None:
         return None
-    known = Settings.__struct_encode_fields__
+    known = LintSettings.__struct_encode_fields__
     if isinstance(table, dict):
         table = {key.replace("_", "-"): value for key, value in table.items()}
         for key in table.keys() - known:
             raise UserError(f"{shown(path)}: {_TABLE} has no setting {key!r}.{suggestion(key, known)}")
     try:
-        settings = msgspec.convert(table, Settings)
+        settings = msgspec.convert(table, LintSettings)
     except msgspec.ValidationError as error:
         raise UserError(f"{shown(path)}: {_TABLE}: {error}") from None
     root = Path(glob.escape(str(path.parent)))

@@ -11,13 +11,11 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pypto_op.pytest_plugin import EVIDENCE_PROPERTY
+from pypto_op.spec.layout import OPERATORS, enclosing_folders, operator_name
 
 if TYPE_CHECKING:
     from pypto_op.pytest_plugin.items import OperatorFile, SharedRunner
     from pypto_op.spec.folder import Operator
-
-_SUBFOLDERS = ("eval", "src", "golden", "modules")
-_SIGNS = ("*_impl.py", "*_golden.py", "src/*_impl.py", "golden/*_golden.py")
 
 
 class Hooks:
@@ -65,20 +63,19 @@ class Hooks:
             terminalreporter.write_line(f"pypto-op: {count} passed {evidence}")
 
     def _owner(self, file: Path) -> Operator | None:
-        above = self._operator_in(file.parent.parent) if file.parent.name in _SUBFOLDERS else None
-        return above or self._operator_in(file.parent)
+        return next(filter(None, map(self._operator_in, enclosing_folders(file.parent))), None)
 
 
 def _operator_in(folder: Path) -> Operator | None:
     """A file called x_impl.py is not enough, since any project may have one."""
-    if not any(any(folder.glob(sign)) for sign in _SIGNS):
+    if not (name := operator_name(folder.resolve())):
         return None
-    from pypto_op.spec.folder import operator_at
+    from pypto_op.spec.folder import Operator
 
-    operator = operator_at(folder)
-    if operator is None or operator.cases_file.is_file():
+    operator = Operator(name, folder.resolve())
+    if operator.cases_file.is_file():
         return operator
-    return operator if folder.parent.name == "custom" and operator.impl.exists() and operator.golden.exists() else None
+    return operator if folder.parent.name == OPERATORS and operator.impl.exists() and operator.golden.exists() else None
 
 
 def _anchor(operator: Operator) -> Path:

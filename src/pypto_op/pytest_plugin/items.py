@@ -7,17 +7,17 @@ from typing import Any
 
 import pytest
 
-from pypto_op.cli.summary import EVIDENCE, first_problem, operator_lines
 from pypto_op.errors import UserError
 from pypto_op.pytest_plugin import EVIDENCE_PROPERTY
+from pypto_op.records.run import OperatorResult
+from pypto_op.report.console import EVIDENCE, first_problem, operator_lines
+from pypto_op.report.text import printable
 from pypto_op.spec.folder import Operator
 from pypto_op.spec.stages import read_staging
-from pypto_op.verify.goldens import check_goldens, has_several
-from pypto_op.verify.reports import printable
-from pypto_op.verify.results import OperatorResult
-from pypto_op.verify.runner import Runner
-from pypto_op.verify.selection import Selection
-from pypto_op.verify.verdict import as_run, judge
+from pypto_op.verification.goldens import check_goldens, has_several
+from pypto_op.verification.runner import Runner
+from pypto_op.verification.selection import Selection
+from pypto_op.verification.verdict import as_run, judge
 
 
 class SharedRunner:
@@ -33,12 +33,14 @@ class SharedRunner:
             limits = {"seconds": options.pypto_timeout, "memory_gib": options.pypto_memory}
             with pytest.MonkeyPatch.context() as patch:
                 patch.setattr(sys, "path", self._import_path)  # or one operator could import another's modules
-                self._runner = Runner(options.pypto_run_mode, wait=options.pypto_wait, **limits)
+                self._runner = Runner(
+                    options.pypto_run_mode, wait=options.pypto_wait, wait_flag="--pypto-wait", **limits
+                )
         return self._runner
 
     def close(self) -> None:
         if self._runner:
-            self._runner.__exit__()
+            self._runner.backend.close()
             self._runner = None
 
 
@@ -80,7 +82,7 @@ class OperatorItem(pytest.Item):
         except UserError as error:
             problem = f"no verdict: {error}"
         if problem:
-            pytest.fail(printable(problem.replace("Add --wait to", "Add --pypto-wait to")), pytrace=False)
+            pytest.fail(printable(problem), pytrace=False)
 
     def find_problem(self, runner: Runner) -> str:
         """Empty for a pass."""
@@ -117,8 +119,8 @@ class GoldensItem(OperatorItem):
 
     def find_problem(self, runner: Runner) -> str:
         agreement = check_goldens(runner, self.operator, read_staging(self.operator), Selection())
-        if agreement.faults:
-            return f"no verdict: {min(agreement.faults).message}"
+        if agreement.disagreements:
+            return f"no verdict: {min(agreement.disagreements).message}"
         if not agreement.is_complete:
             pytest.skip(printable("; ".join(["not every golden ran", *agreement.notes])))
         if runner.backend.mode == "sim":

@@ -11,7 +11,7 @@ from jinja2.ext import Extension
 from jinja2.runtime import Context
 
 from pypto_op.errors import UserError
-from pypto_op.scaffold.blueprint import OPERATOR_FOLDER, PACKAGE, Answers
+from pypto_op.scaffold.answers import OPERATOR_FOLDER, PACKAGE, Answers
 from pypto_op.scaffold.generate import operator_folder
 from pypto_op.scaffold.render import equip
 
@@ -39,7 +39,7 @@ def _render_string(context: Context, source: str) -> str:
     if still_asking or os.path.isabs(source):
         return source
     if source == OPERATOR_FOLDER:
-        return _destination(answers)
+        return str(answers["op"]) if "_facts" in answers else _destination(answers)  # `new` has its own checks
     environment = context.environment
     code = environment.compile(source, name="string")
     return Template.from_code(environment, code, environment.globals).render(cookiecutter=answers)

@@ -8,12 +8,11 @@ from typing import Any
 
 from pypto_op.errors import UserError
 from pypto_op.files import shown, write_atomically
-from pypto_op.scaffold.blueprint import Answers
-from pypto_op.scaffold.pin import Pin, own_pin, template_pin
+from pypto_op.scaffold.answers import Answers
 from pypto_op.scaffold.render import extra_files, kind_facts, operator_files
-from pypto_op.scaffold.workspace import furnish
-
-OPERATORS = "custom"
+from pypto_op.scaffold.workspace.pin import Pin, own_pin, template_pin
+from pypto_op.scaffold.workspace.updates import add_workspace_files
+from pypto_op.spec.layout import OPERATORS
 
 
 def generate(
@@ -41,9 +40,9 @@ def after_cookiecutter(answers: Mapping[str, Any], folder: Path) -> str:
 
 
 def welcome(folder: Path, pin: Pin) -> str:
-    """Furnish the workspace around a new operator, and say what to do next."""
+    """Add the workspace files around a new operator, and say what to do next."""
     try:
-        notes = furnish(folder.parents[1], pin)
+        notes = add_workspace_files(folder.parents[1], pin)
     except (UserError, OSError) as error:  # the operator is whole, and a failed hook would delete it
         notes = [f"warning: some workspace files are missing: {error}"]
     return "\n".join([f"Created {OPERATORS}/{folder.name}/", *notes, f"Next: make verify OP={folder.name}"])

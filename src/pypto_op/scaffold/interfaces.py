@@ -6,11 +6,13 @@ from typing import Any
 import yaml
 
 from pypto_op.errors import UserError
-from pypto_op.scaffold import golden_source
+from pypto_op.scaffold.own_code import golden_source
 from pypto_op.scaffold.render import flow_yaml, render
 from pypto_op.spec.folder import Operator
 from pypto_op.spec.interfaces import Interfaces
 from pypto_op.spec.manifest import TensorSpec
+from pypto_op.spec.python_source import read_source
+from pypto_op.spec.signature import signature_of
 from pypto_op.spec.text import decode
 
 
@@ -52,9 +54,7 @@ def with_further_module(path: Path, interfaces: Interfaces) -> bytes:
 def _input_names(operator: Operator) -> list[str]:
     if operator.manifest.inputs:
         return list(operator.manifest.inputs)
-    _, module = golden_source.parse(operator.golden)
-    function = golden_source.choose_function(module, operator.golden, operator.name)
-    return [argument.arg for argument in [*function.args.args, *function.args.kwonlyargs]]
+    return signature_of(golden_source.choose_function(read_source(operator.golden), operator.name).args).names
 
 
 def _stated(spec: TensorSpec) -> dict[str, Any]:

@@ -1,23 +1,27 @@
 """Rendering the template's files. They see one variable, `op`: the answers, and the facts of the kind."""
 
+import functools
 import json
 import math
 import re
+import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from cookiecutter.generate import generate_files
+from cookiecutter.utils import create_env_with_context
+from jinja2 import Environment, FileSystemLoader
 
-from pypto_op.scaffold.blueprint import KINDS_FOLDER, OPERATOR_FOLDER, TEMPLATE, Answers
+from pypto_op.scaffold.answers import KINDS_FOLDER, TEMPLATE, Answers
 from pypto_op.spec.stage_names import stage_name
 
 Facts = dict[str, Any]
 
 
 def equip(environment: Environment) -> None:
-    """Give an environment, ours or cookiecutter's, what the template's files use."""
+    """Give cookiecutter's environment what the template's files use."""
     environment.filters.update(flow=flow_yaml, json=lambda value: json.dumps(value, ensure_ascii=False), sized=sized)
     environment.globals["describe"] = _describe
 
@@ -34,14 +38,32 @@ def facts_from(partials: str, answers: Answers, **variables: Any) -> Facts:
 
 
 def operator_files(facts: Facts, without: Collection[str] = ()) -> dict[Path, str]:
-    """The files that every operator has, by their path in its folder."""
-    return _render_tree(TEMPLATE / OPERATOR_FOLDER, "", facts, without)
+    """The files that every operator has, by their path in its folder, as cookiecutter writes them."""
+    with tempfile.TemporaryDirectory() as scratch:
+        context = _context(op=facts["name"], _facts=facts)
+        folder = Path(generate_files(TEMPLATE, context, scratch, accept_hooks=False))
+        names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+        return {name: (folder / name).read_bytes().decode() for name in names if name.as_posix() not in without}
 
 
 def extra_files(facts: Facts) -> dict[Path, str]:
-    """The files that only this kind has: those under its `files/`, and its stages."""
-    own = _render_tree(KINDS_FOLDER.parent / facts["partials"] / "files", f"{facts['partials']}/files/", facts)
-    return own | _staged_files(facts) if facts["modules"] else own
+    """The files of a staged kind, which cookiecutter's fixed tree cannot hold."""
+    if not facts["modules"]:
+        return {}
+    op, partials = facts["name"], facts["partials"]
+    files = {
+        Path(f"{op}_reference.py"): render(f"{partials}/reference.py.jinja", facts),
+        Path("eval/module_interfaces.yaml"): render("module_interfaces.yaml.jinja", facts),
+    }
+    if (KINDS_FOLDER.parent / (snapshots := f"{partials}/snapshot_manifest.yaml.jinja")).exists():
+        files[Path("_debug/snapshot_manifest.yaml")] = render(snapshots, facts)
+    for number in range(1, len(facts["modules"]) + 1):
+        name = stage_name(op, number)
+        stage = {**facts, "name": name, "up_to": number}
+        files[Path(f"modules/{name}_impl.py")] = render(f"{partials}/impl.py.jinja", stage)
+        files[Path(f"modules/{name}_golden.py")] = render(f"{partials}/golden.py.jinja", stage)
+        files[Path(f"modules/test_{name}.py")] = render("stage_test.py.jinja", stage)
+    return files
 
 
 def render(template: str, facts: Facts) -> str:
@@ -58,35 +80,17 @@ def sized(shape: Sequence[int | str], length: str | Mapping[str, str]) -> str:
     return f"[{', '.join(axes)}]"
 
 
-def _staged_files(facts: Facts) -> dict[Path, str]:
-    op, partials = facts["name"], facts["partials"]
-    files = {
-        Path(f"{op}_reference.py"): render(f"{partials}/reference.py.jinja", facts),
-        Path("eval/module_interfaces.yaml"): render("module_interfaces.yaml.jinja", facts),
-    }
-    for number in range(1, len(facts["modules"]) + 1):
-        name = stage_name(op, number)
-        stage = {**facts, "name": name, "up_to": number}
-        files[Path(f"modules/{name}_impl.py")] = render(f"{partials}/impl.py.jinja", stage)
-        files[Path(f"modules/{name}_golden.py")] = render(f"{partials}/golden.py.jinja", stage)
-        files[Path(f"modules/test_{name}.py")] = render("stage_test.py.jinja", stage)
-    return files
+def _context(**answers: Any) -> dict[str, Any]:
+    settings = json.loads((TEMPLATE / "cookiecutter.json").read_text(encoding="utf-8"))
+    extensions = ["pypto_op.scaffold.extension.OperatorExtension"]  # only a checkout has pypto_op_template.py
+    return {"cookiecutter": {**settings, "_template": str(TEMPLATE), "_extensions": extensions, **answers}}
 
 
-def _render_tree(root: Path, prefix: str, facts: Facts, without: Collection[str] = ()) -> dict[Path, str]:
-    environment = _environment()
-    context = {"op": facts, "cookiecutter": {"op": facts["name"], "_facts": facts}}
-    names = sorted(path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file())
-    paths = {environment.from_string(name).render(context): prefix + name for name in names}
-    wanted = {path: name for path, name in paths.items() if path not in without}
-    return {Path(path): environment.get_template(name).render(context) for path, name in wanted.items()}
-
-
+@functools.cache
 def _environment() -> Environment:
-    settings = json.loads((TEMPLATE / "cookiecutter.json").read_text(encoding="utf-8"))["_jinja2_env_vars"]
-    loader = FileSystemLoader([TEMPLATE / OPERATOR_FOLDER, KINDS_FOLDER.parent])
-    environment = Environment(loader=loader, undefined=StrictUndefined, keep_trailing_newline=True, **settings)
-    equip(environment)
+    """Cookiecutter's own, for the partials."""
+    environment: Environment = create_env_with_context(_context())
+    environment.loader = FileSystemLoader(KINDS_FOLDER.parent)
     return environment
 
 

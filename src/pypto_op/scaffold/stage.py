@@ -9,31 +9,32 @@ from pypto_op.errors import UserError
 from pypto_op.files import shown, write_atomically
 from pypto_op.scaffold.interfaces import first_interfaces, with_further_module
 from pypto_op.scaffold.render import render
-from pypto_op.spec.folder import Operator, Subject, workspace_root
+from pypto_op.spec.folder import Operator, Target
 from pypto_op.spec.interfaces import read_interfaces
+from pypto_op.spec.layout import workspace_root
 from pypto_op.spec.memory import STAGED_FILES, Memory, editing
 from pypto_op.spec.stage_names import stage_name
-from pypto_op.spec.stage_source import departure, production_form, renamed
+from pypto_op.spec.stage_source import difference_from_last_stage, production_form, renamed
 from pypto_op.spec.stages import MAX_MODULES, Staging, find_stages, interfaces_file, read_staging
-from pypto_op.verify import freezing
-from pypto_op.verify.selection import Selection
+from pypto_op.verification import stage_status
+from pypto_op.verification.selection import Selection
 
 
 @dataclass(frozen=True)
-class Started:
+class StartedStage:
     number: int
     module_count: int
     files: list[Path]
 
 
 @dataclass(frozen=True)
-class Finished:
-    stage: Subject
+class FinishedStage:
+    stage: Target
     changed: bool
     backup: Path | None = None
 
 
-def start_next(operator: Operator) -> Started:
+def start_next(operator: Operator) -> StartedStage:
     """Copy the last stage, or else the operator itself. A stage past `module_count` adds a module."""
     _require_memory(operator)
     with editing(operator.memory) as memory:
@@ -41,7 +42,7 @@ def start_next(operator: Operator) -> Started:
         number = len(staging.stages) + 1
         if number > MAX_MODULES:
             raise UserError(f"an operator has at most {MAX_MODULES} modules")
-        previous = staging.stages.get(number - 1, operator.subject)
+        previous = staging.stages.get(number - 1, operator.target)
         if previous.module:
             _require_pass(operator, previous, memory)
         elif find_stages(operator):
@@ -56,11 +57,11 @@ def start_next(operator: Operator) -> Started:
         memory.set_status("module_count", count)
         names = ", ".join(f"`{path.relative_to(operator.path).as_posix()}`" for path in files)
         memory.append_note(names, STAGED_FILES)
-        freezing.update_status(operator, Staging(count, find_stages(operator)), memory)
-    return Started(number, count, [*files, *interfaces])
+        stage_status.update_status(operator, Staging(count, find_stages(operator)), memory)
+    return StartedStage(number, count, [*files, *interfaces])
 
 
-def finish(operator: Operator) -> Finished:
+def finish(operator: Operator) -> FinishedStage:
     """Write the last stage as <op>_impl.py. Whatever that file held is kept beside it."""
     _require_memory(operator)
     with editing(operator.memory) as memory:
@@ -71,15 +72,15 @@ def finish(operator: Operator) -> Finished:
             raise UserError(f"{operator.name} has {done}; `pypto-op stage` starts the next")
         _require_pass(operator, stage, memory)
         with contextlib.suppress(UserError, OSError):  # an impl that is missing or broken is not equal
-            if not departure(operator, staging):
-                return Finished(stage, changed=False)
-        source = production_form(operator, stage)
+            if not difference_from_last_stage(operator, staging):
+                return FinishedStage(stage, changed=False)
+        source = production_form(operator, stage, stage.impl.read_bytes())
         backup = _keep(operator.impl) if operator.impl.exists() else None
         write_atomically(operator.impl, source)
         kept = f"; the earlier one is {backup.name}" if backup else ""
         memory.append_note(f"Made {stage.name} the production kernel{kept}.")
         memory.set_status("correctness", "golden_ok")
-    return Finished(stage, changed=True, backup=backup)
+    return FinishedStage(stage, changed=True, backup=backup)
 
 
 def _planned_count(operator: Operator) -> int:
@@ -93,13 +94,13 @@ def _require_memory(operator: Operator) -> None:
         raise UserError(f"{shown(operator.memory)} is missing, and it records the stages; `pypto-op adopt` writes it")
 
 
-def _require_pass(operator: Operator, stage: Subject, memory: Memory) -> None:
-    standing = freezing.standing(operator, stage, memory)
-    if standing.state != "passed":
-        raise UserError(f"{stage.name} must pass first ({standing}). Run: {Selection().command(operator)}")
+def _require_pass(operator: Operator, stage: Target, memory: Memory) -> None:
+    state = stage_status.state_of(operator, stage, memory)
+    if state.state != "passed":
+        raise UserError(f"{stage.name} must pass first ({state}). Run: {Selection().command(operator)}")
 
 
-def _stage_files(operator: Operator, previous: Subject, name: str) -> dict[Path, bytes]:
+def _stage_files(operator: Operator, previous: Target, name: str) -> dict[Path, bytes]:
     """A stage in the older form, of one file, is followed by another of that form."""
     folder, is_one_file = operator.path / "modules", previous.impl == previous.golden
     impl, golden = (name, name) if is_one_file else (f"{name}_impl", f"{name}_golden")

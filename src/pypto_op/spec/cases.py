@@ -1,7 +1,7 @@
 """test_cases.json, in both of its forms, as one kind of case."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -72,6 +72,7 @@ class Case:
     seed: int
     description: str
     dims: dict[str, int]
+    inherited: dict[str, int]  # those of `dims` that the case leaves to SPEC.md
     inputs: Tensors
     outputs: Tensors
     tolerance: StatedTolerance
@@ -81,12 +82,15 @@ class Case:
     warnings: list[str]
 
 
-def read_cases(path: Path, vocabulary: Collection[str] = ()) -> list[Case]:
-    """The file's cases in running order. `vocabulary` holds the names that the operator's code can take."""
+def read_cases(path: Path, vocabulary: Collection[str] = (), fixed: Mapping[str, int] | None = None) -> list[Case]:
+    """The file's cases in running order.
+
+    `vocabulary` holds the names that the operator's code can take, and `fixed` the dimensions that SPEC.md fixes.
+    """
     raw, where = read_json(path), shown(path)
     warnings: list[str] = []
     entries = raw if isinstance(raw, list) else read_fields(raw, CaseFile, where, warnings).test_cases
-    cases = [_case(entry, where, index, vocabulary) for index, entry in enumerate(entries)]
+    cases = [read_case(entry, where, index, vocabulary, fixed or {}) for index, entry in enumerate(entries)]
     if not cases:
         raise UserError(f"{where}: test_cases is empty, so there is nothing to verify")
     seen: set[str] = set()
@@ -105,7 +109,7 @@ def read_level(raw: int | str, where: str) -> int:
     return int(match[1])
 
 
-def _case(raw: Any, file: str, index: int, vocabulary: Collection[str]) -> Case:
+def read_case(raw: Any, file: str, index: int, vocabulary: Collection[str], fixed: Mapping[str, int]) -> Case:
     known = CaseEntry.__struct_fields__
     plain = fold_keys(raw, known, f"{file}: test_cases[{index}]")
     where = f"{file}: case {plain['id']!r}" if "id" in plain else f"{file}: test_cases[{index}]"
@@ -117,6 +121,9 @@ def _case(raw: Any, file: str, index: int, vocabulary: Collection[str]) -> Case:
 
     dims, inputs = _first_form(entry, where)
     _second_form(entry.input, inputs, f"{where}: input")
+    has_literal_shapes = not dims and inputs.shapes and all(type(n) is int for s in inputs.shapes.values() for n in s)
+    inherited = {} if has_literal_shapes else {name: size for name, size in fixed.items() if name not in dims}
+    dims |= inherited
     inputs.values.update({key: _number(value) for key, value in {**extra, **entry.params}.items()})
     outputs = _second_form(entry.output, Tensors(), f"{where}: output")
     for name, shape in inputs.shapes.items():
@@ -127,13 +134,14 @@ def _case(raw: Any, file: str, index: int, vocabulary: Collection[str]) -> Case:
     plain = {**raw, **_respelled(plain, vocabulary), "seed": entry.seed, "level": level}
     plain.update({key: inputs.values[key] for key in extra})
     if dims:
-        plain["shape"] = {**plain["shape"], **dims}
+        plain["shape"] = {**plain.get("shape", {}), **dims}
     return Case(
         id=str(entry.id).strip(),
         level=level,
         seed=entry.seed,
         description=entry.description,
         dims=dims,
+        inherited=inherited,
         inputs=inputs,
         outputs=outputs,
         tolerance=StatedTolerance(

@@ -1,7 +1,8 @@
 """Where an operator's files are."""
 
 import ast
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,11 +10,14 @@ from pathlib import Path
 from pypto_op.errors import UserError, suggestion
 from pypto_op.files import shown
 from pypto_op.spec.cases import Case, read_cases
+from pypto_op.spec.layout import OPERATORS, enclosing_folders, operator_name, path_of, workspace_root
 from pypto_op.spec.manifest import Manifest, read_manifest
+from pypto_op.spec.python_source import PythonSource, read_source
+from pypto_op.spec.signature import signature_of
 
 
 @dataclass(frozen=True)
-class Subject:
+class Target:
     """A wrapper and the golden that judges it: the operator's own, or a stage's."""
 
     name: str  # <op>, or <op>_module12
@@ -63,8 +67,8 @@ class Operator:
         return self._first("eval/test_inputs.py", "test_inputs.py")
 
     @property
-    def subject(self) -> Subject:
-        return Subject(self.name, self.impl, self.golden)
+    def target(self) -> Target:
+        return Target(self.name, self.impl, self.golden)
 
     @cached_property
     def manifest(self) -> Manifest:
@@ -77,27 +81,28 @@ class Operator:
     def read_cases(self, path: Path) -> list[Case]:
         if not path.exists():
             raise UserError(f"{shown(path)} is missing; `pypto-op adopt {shown(self.path)}` writes the missing files")
-        return read_cases(path, _vocabulary(self.golden, self.impl, self.inputs_file))
+        return read_cases(path, _vocabulary(self.golden, self.impl, self.inputs_file), self.manifest.fixed_dims)
 
-    def evidence_hash(self, subject: Subject | None = None) -> str:
+    def evidence_hash(self, target: Target | None = None) -> str:
         """A digest of all that a verdict rests on, so that an edit makes the evidence stale."""
         import hashlib  # slow to import, and lint never needs it
 
-        subject = subject or self.subject
-        sources = self.sources([subject.impl, subject.golden, self.inputs_file])
+        target = target or self.target
+        sources = self.sources([target.impl, target.golden, self.inputs_file])
         digest = hashlib.sha256()
         for path in [*sources, self.cases_file]:
             if path.is_file():
                 digest.update(path.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n") + b"\0")
-        manifest = self.manifest
-        promise = (manifest.tolerance.rtol, manifest.tolerance.atol, manifest.default_params, manifest.inputs)
-        digest.update(repr(promise).encode())
+        digest.update(_promise(self.manifest).encode())
+        with contextlib.suppress(UserError):  # cases that cannot be read have no evidence
+            inherited = {name: size for case in self.cases for name, size in case.inherited.items()}
+            digest.update(",".join(f"{name}={size}" for name, size in inherited.items()).encode())
         return digest.hexdigest()[:12]
 
     def import_path(self) -> list[Path]:
         """The folders from which the operator's files may import, nearest first."""
         own = [self.path, self.impl.parent, self.golden.parent, self.inputs_file.parent, self.path / "modules"]
-        shared = self.path.parents[:2] if self.path.parent.name == "custom" else []
+        shared = self.path.parents[:2] if self.path.parent.name == OPERATORS else []
         return list(dict.fromkeys([*own, *shared]))
 
     def sources(self, files: Iterable[Path]) -> list[Path]:
@@ -117,25 +122,14 @@ class Operator:
 
 
 def operator_at(folder: Path) -> Operator | None:
-    """The operator in `folder`. It is named after the folder, or after the only impl or golden there."""
-    folder = folder.resolve()
-    for role in ("_impl.py", "_golden.py"):
-        files = [file for pattern in ("*", "src/*", "golden/*") for file in folder.glob(pattern + role)]
-        stems = {file.name.removesuffix(role) for file in files}
-        if folder.name in stems or len(stems) == 1:
-            return Operator(folder.name if folder.name in stems else stems.pop(), folder)
-    return None
-
-
-def workspace_root(start: Path | None = None) -> Path:
-    """The nearest folder, from `start` upwards, that holds custom/."""
-    here = (start or Path.cwd()).absolute()
-    return next((folder for folder in [here, *here.parents] if (folder / "custom").is_dir()), here)
+    """The operator whose folder this is, or one of whose subfolders."""
+    names = ((operator_name(each), each) for each in enclosing_folders(folder.resolve()))
+    return next((Operator(name, each) for name, each in names if name), None)
 
 
 def all_operators(root: Path | None = None) -> list[Operator]:
     """Every operator under custom/. One that has lost its impl or golden is listed, so that it fails."""
-    folders = sorted(path for path in (workspace_root(root) / "custom").glob("[!._]*") if path.is_dir())
+    folders = sorted(path for path in (workspace_root(root) / OPERATORS).glob("[!._]*") if path.is_dir())
     begun = ("*_impl.py", "*_golden.py", "SPEC.md", "test_cases.json", "eval/test_cases.json")
     return [
         operator_at(folder) or Operator(folder.name, folder.resolve())
@@ -145,31 +139,35 @@ def all_operators(root: Path | None = None) -> list[Operator]:
 
 
 def find_operator(name_or_path: str | Path) -> Operator:
-    given = Path(name_or_path)
-    folders = [folder for folder in (workspace_root() / "custom" / given, given) if folder.is_dir()]
-    if given.parts in ((), ("..",)):
-        folders = [given]
-    elif given.is_file():
-        folders = [given.parent]
-    for folder in folders:
+    given = path_of(name_or_path)
+    folder = given.parent if given.is_file() else given
+    if folder.is_dir():
         if operator := operator_at(folder):
             return operator
-    if folders:
-        name = folders[0].resolve().name
-        raise UserError(f"{shown(folders[0])} holds neither {name}_impl.py nor {name}_golden.py")
+        name = folder.resolve().name
+        raise UserError(f"{shown(folder)} holds neither {name}_impl.py nor {name}_golden.py")
     hint = suggestion(given.name, [operator.path.name for operator in all_operators()])
     raise UserError(f"there is no operator {str(name_or_path)!r} in custom/.{hint or ' Make one with `pypto-op new`.'}")
 
 
-def _nodes(path: Path) -> Iterable[ast.AST]:
-    try:
-        return ast.walk(ast.parse(path.read_bytes()))
-    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
-        return ()  # importing the file reports this, with its line
+def _promise(manifest: Manifest) -> str:
+    """What SPEC.md adds to the evidence. Stored hashes rest on this very text, so it must never change."""
+    inputs = ", ".join(
+        f"{name!r}: TensorSpec(shape={spec.shape!r}, dtype={spec.dtype!r}, range={spec.range!r}, "
+        f"inplace={spec.inplace!r}, description={spec.description!r})"
+        for name, spec in manifest.inputs.items()
+    )
+    return f"({manifest.tolerance.rtol!r}, {manifest.tolerance.atol!r}, {manifest.default_params!r}, {{{inputs}}})"
 
 
-def _imports(path: Path) -> Iterable[str]:
-    for node in _nodes(path):
+def _readable(*paths: Path) -> Iterator[PythonSource]:
+    for path in paths:
+        with contextlib.suppress(UserError):  # importing the file reports this, with its line
+            yield read_source(path)
+
+
+def _imports(path: Path) -> Iterator[str]:
+    for node in (node for source in _readable(path) for node in ast.walk(source.tree)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -179,8 +177,9 @@ def _imports(path: Path) -> Iterable[str]:
 
 def _vocabulary(golden: Path, impl: Path, inputs_file: Path) -> set[str]:
     """The parameters of the golden and the wrapper, and the keys that make_inputs could look up."""
-    functions = [node for path in (golden, impl) for node in _nodes(path) if isinstance(node, ast.FunctionDef)]
-    entry_points = [node for node in functions if node.name.endswith(("_golden", "_wrapper"))]
-    words = {arg.arg for node in entry_points for arg in [*node.args.args, *node.args.kwonlyargs]}
-    texts = (node.value for node in _nodes(inputs_file) if isinstance(node, ast.Constant))
-    return words | {text for text in texts if isinstance(text, str) and len(text) < 64}
+    nodes = (node for source in _readable(golden, impl) for node in ast.walk(source.tree))
+    functions = [
+        node for node in nodes if isinstance(node, ast.FunctionDef) and node.name.endswith(("_golden", "_wrapper"))
+    ]
+    texts = {str(string.value) for source in _readable(inputs_file) for string in source.strings}
+    return texts | {name for function in functions for name in signature_of(function.args).names}

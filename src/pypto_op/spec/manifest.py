@@ -54,7 +54,7 @@ class Manifest:
 
     op_name: str = ""
     supported_dtypes: list[str] = field(default_factory=list)
-    p0_shapes: Any = None
+    p0_shapes: Any = None  # as written; `typical_sizes` reads it
     tolerance: StatedTolerance = field(default_factory=StatedTolerance)
     dynamic_axes: list[str] = field(default_factory=list)
     dynamic_axes_ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
@@ -65,6 +65,28 @@ class Manifest:
     outputs: dict[str, TensorSpec] = field(default_factory=dict)
     roofline: Roofline | None = None
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def fixed_dims(self) -> dict[str, int]:
+        """The dimensions of the inputs that a constraint such as `N == 128` fixes."""
+        axes = " ".join(str(axis) for spec in self.inputs.values() for axis in spec.shape or [])
+        equations = (re.fullmatch(r"(\w+)\s*==\s*([0-9]{1,10})", rule) for rule in self.shape_constraints)
+        return {found[1]: int(found[2]) for found in equations if found and found[1] in re.findall(r"\w+", axes)}
+
+    def typical_sizes(self) -> list[dict[str, int]]:
+        """What each of `p0_shapes` gives the dynamic axes. An entry is a shape of the first input, or a mapping."""
+        first, sizes = next(iter(self.inputs), ""), []
+        entries = self.p0_shapes if isinstance(self.p0_shapes, list) else [self.p0_shapes]
+        shapes = [spec.shape or [] for spec in self.inputs.values()]
+        ranks = [len(entry) if isinstance(entry, list) else None for entry in entries]
+        if ranks == list(map(len, shapes)) and any(shape != shapes[0] for shape in shapes):  # a shape for each input
+            entries = [dict(zip(self.inputs, entries, strict=True))]
+        for entry in entries:
+            given = entry if isinstance(entry, dict) else {first: entry}
+            listed = {name: shape for name, shape in given.items() if isinstance(shape, list)}
+            dims = {**self.dims_of(listed), **{name: size for name, size in given.items() if type(size) is int}}
+            sizes.append({axis: size for axis, size in dims.items() if axis in self.dynamic_axes})
+        return list(filter(None, sizes))
 
     def holds(self, constraint: str, dims: Mapping[str, Any]) -> bool | None:
         """None for a constraint that is prose, or that names something which `dims` lacks."""

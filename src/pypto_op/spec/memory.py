@@ -2,13 +2,16 @@
 
 import contextlib
 import fcntl
+import functools
 import io
 import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from markdown_it import MarkdownIt
 
 from pypto_op.errors import UserError
 from pypto_op.files import shown, write_atomically
@@ -35,9 +38,14 @@ STATUS_FIELDS = (
 LOG_COLUMNS = ("when", "module", "file", "tensors", "rtol", "atol", "all_close", "key statistics", "command")
 MAX_BYTES = 64 << 20
 
-_FENCE = re.compile(r"\s*(```|~~~)")
-_HEADING = re.compile(r"\ufeff?(#{1,6})\s+(.*)")
 _SEPARATOR = re.compile(r"[\s|:-]+")
+
+
+class _Block(NamedTuple):
+    kind: str
+    tag: str  # such as h2
+    markup: str
+    lines: range
 
 
 class Memory:
@@ -110,33 +118,34 @@ class Memory:
             write_atomically(self.path, text.encode(self._encoding, errors="backslashreplace"))
             self._saved = text
 
-    def _headings(self) -> Iterator[tuple[int, int, str]]:
-        fenced = False
-        for index, line in enumerate(self._lines):
-            if _FENCE.match(line):
-                fenced = not fenced
-            elif not fenced and (heading := _HEADING.match(line)):
-                yield index, len(heading[1]), _words(heading[2])
-
     def _section(self, title: str) -> range | None:
-        headings = list(self._headings())
-        for position, (index, depth, words) in enumerate(headings):
-            if _words(title) in words:
-                later = (line for line, other_depth, _ in headings[position + 1 :] if other_depth <= depth)
-                return range(index + 1, next(later, len(self._lines)))
+        blocks = _blocks("".join(self._lines))
+        for position, block in enumerate(blocks):
+            if block.kind == "heading" and _words(title) in _words(self._lines[block.lines.start]):
+                later = (each for each in blocks[position + 1 :] if each.kind == "heading" and each.tag <= block.tag)
+                return range(block.lines.stop, next((each.lines.start for each in later), len(self._lines)))
         return None
 
+    def _blocks_in(self, title: str, *kinds: str) -> list[_Block]:
+        section = self._section(title) or ()
+        return [each for each in _blocks("".join(self._lines)) if each.kind in kinds and each.lines.start in section]
+
     def _status_block(self) -> range | None:
-        fences = [index for index in self._section(STATUS) or () if _FENCE.match(self._lines[index])]
-        if len(fences) == 1:
-            raise UserError(f"{shown(self.path)}:{fences[0] + 1}: the block under '{STATUS}' is never closed")
-        return range(fences[0] + 1, fences[1]) if fences else None
+        for fence in self._blocks_in(STATUS, "fence"):
+            if len(fence.lines) < 2 or not self._lines[fence.lines[-1]].strip().startswith(fence.markup):
+                raise UserError(
+                    f"{shown(self.path)}:{fence.lines.start + 1}: the block under '{STATUS}' is never closed"
+                )
+            return fence.lines[1:-1]
+        return None
 
     def _table(self, title: str) -> list[int]:
-        """The lines of the last table in a section."""
-        rows = [index for index in self._section(title) or () if self._lines[index].lstrip().startswith("|")]
-        gaps = [position for position in range(1, len(rows)) if rows[position] != rows[position - 1] + 1]
-        return rows[gaps[-1] :] if gaps else rows
+        """The lines of the last table in a section. One that lacks its separator row is a paragraph to Markdown."""
+        blocks = self._blocks_in(title, "table", "paragraph")
+        tables = (
+            [index for index in each.lines if self._lines[index].lstrip().startswith("|")] for each in blocks[::-1]
+        )
+        return next(filter(None, tables), [])
 
     def _end_of(self, title: str) -> int:
         """The line after a section's last text. A missing section is added."""
@@ -170,6 +179,15 @@ def table_cell(text: str) -> str:
     """`text` as one Markdown table cell that shows it literally."""
     escaped = re.sub(r"([\\|`*\[\]])", r"\\\1", " ".join(text.split()))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+@functools.lru_cache(maxsize=8)
+def _blocks(text: str) -> list[_Block]:
+    # Without `lheading`, since people draw a line under a paragraph and mean no heading.
+    tokens = MarkdownIt("commonmark").enable("table").disable(["inline", "lheading"]).parse(text.lstrip("\ufeff"))
+    return [
+        _Block(each.type.removesuffix("_open"), each.tag, each.markup, range(*each.map)) for each in tokens if each.map
+    ]
 
 
 def _row(cells: Sequence[str]) -> str:

@@ -8,30 +8,29 @@ import difflib
 import re
 from pathlib import Path
 
-from pypto_op.errors import UserError
 from pypto_op.files import shown
-from pypto_op.spec.folder import Operator, Subject
+from pypto_op.spec.folder import Operator, Target
+from pypto_op.spec.python_source import PythonSource, python_text, read_source
 from pypto_op.spec.stages import Staging
 
 
-def renamed(source: bytes, old: Subject, new: str) -> bytes:
+def renamed(source: bytes, old: Target, new: str) -> bytes:
     """An operator's own name may also be a function's, as in pypto.softmax, so only its entry points change."""
     ending = rb"(?![0-9])" if old.module else rb"(?=_(?:wrapper|kernel|core|golden|impl)\b)"
     return re.sub(rb"(?<![A-Za-z0-9.])" + re.escape(old.name.encode()) + ending, lambda _: new.encode(), source)
 
 
-def production_form(operator: Operator, stage: Subject) -> bytes:
-    """What <op>_impl.py holds when `stage` is the last."""
-    source = stage.impl.read_bytes()
+def production_form(operator: Operator, stage: Target, source: bytes) -> bytes:
+    """What <op>_impl.py holds when `stage`, whose file holds `source`, is the last."""
     if stage.impl == stage.golden:
         source = _without(source, f"{stage.name}_golden", stage.impl)
     return renamed(source, stage, operator.name)
 
 
-def departure(operator: Operator, staging: Staging) -> str:
+def difference_from_last_stage(operator: Operator, staging: Staging) -> str:
     """How <op>_impl.py differs from the last stage, apart from names, comments and layout. Empty if it does not."""
     assert staging.last
-    ours = _statements(operator.impl.read_bytes(), operator.impl)
+    ours = _statements(read_source(operator.impl))
     *earlier, last = ([text for text, _ in _stage_statements(operator, stage)] for stage in staging.stages.values())
     opcodes = difflib.SequenceMatcher(None, last, [text for text, _ in ours], autojunk=False).get_opcodes()
     for change, start, stop, position, _ in opcodes:
@@ -45,18 +44,13 @@ def departure(operator: Operator, staging: Staging) -> str:
     return ""
 
 
-def count_kernels(path: Path) -> int:
-    """How many times a file applies PyPTO's jit."""
-    nodes = ast.walk(_parse(path.read_bytes(), path))
-    names = [ast.unparse(node) for node in nodes if isinstance(node, ast.Attribute | ast.Name)]
-    return sum(name.split(".")[-1] == "jit" and not name.startswith("torch") for name in names)
+def _stage_statements(operator: Operator, stage: Target) -> list[tuple[str, int]]:
+    return _statements(
+        PythonSource(stage.impl, production_form(operator, stage, python_text(stage.impl).encode()).decode())
+    )
 
 
-def _stage_statements(operator: Operator, stage: Subject) -> list[tuple[str, int]]:
-    return _statements(production_form(operator, stage), stage.impl)
-
-
-def _statements(source: bytes, path: Path) -> list[tuple[str, int]]:
+def _statements(source: PythonSource) -> list[tuple[str, int]]:
     """The text and line of each statement. A compound one gives its heading, and then the statements inside."""
     found = []
 
@@ -70,13 +64,13 @@ def _statements(source: bytes, path: Path) -> list[tuple[str, int]]:
                 if not (isinstance(child, ast.Expr) and isinstance(child.value, ast.Constant)):
                     visit(child, f"{place}{name} ")
 
-    visit(_parse(source, path), "")
+    visit(source.tree, "")
     return found
 
 
 def _without(source: bytes, name: str, path: Path) -> bytes:
     """An older stage file without its golden, or the test code that uses that."""
-    kept, unwanted, lines = _parse(source, path).body, {name}, source.splitlines(keepends=True)
+    kept, unwanted, lines = read_source(path).tree.body, {name}, source.splitlines(keepends=True)
     while node := next((each for each in kept if _mentions(each, unwanted)), None):
         kept.remove(node)
         unwanted |= {node.name} if isinstance(node, ast.FunctionDef) else set()
@@ -87,10 +81,3 @@ def _without(source: bytes, name: str, path: Path) -> bytes:
 
 def _mentions(statement: ast.stmt, names: set[str]) -> bool:
     return any(getattr(node, "id", getattr(node, "name", None)) in names for node in ast.walk(statement))
-
-
-def _parse(source: bytes, path: Path) -> ast.Module:
-    try:
-        return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError) as error:
-        raise UserError(f"{shown(path)} is not valid Python: {error}") from None

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from pypto_op.errors import UserError
 from pypto_op.files import shown
-from pypto_op.spec.folder import Operator, Subject
+from pypto_op.spec.folder import Operator, Target
 from pypto_op.spec.interfaces import Interfaces, read_interfaces
 from pypto_op.spec.memory import Memory
+from pypto_op.spec.python_source import python_text
 from pypto_op.spec.stage_names import stage_name
 
 MAX_MODULES = 20
@@ -22,12 +23,12 @@ class Staging:
     """How an operator is divided. One of a single module has no stages."""
 
     module_count: int
-    stages: dict[int, Subject] = field(default_factory=dict)  # those that exist so far, in order
+    stages: dict[int, Target] = field(default_factory=dict)  # those that exist so far, in order
     interfaces: Interfaces | None = None
     warnings: list[str] = field(default_factory=list)
 
     @property
-    def last(self) -> Subject | None:
+    def last(self) -> Target | None:
         """The stage that holds every module, once it exists."""
         return self.stages.get(self.module_count)
 
@@ -37,7 +38,7 @@ class Staging:
         return f"module {number} ({name})" if name else f"module {number}"
 
 
-def stage_script(stage: Subject) -> Path:
+def stage_script(stage: Target) -> Path:
     return stage.impl.with_name(f"test_{stage.name}.py")
 
 
@@ -51,19 +52,34 @@ def reference_files(operator: Operator) -> list[Path]:
     return [path for path in candidates if path.is_file()]
 
 
-def find_stages(operator: Operator) -> dict[int, Subject]:
+def find_stages(operator: Operator) -> dict[int, Target]:
     """The stages that have a kernel file, whatever MEMORY.md and the interfaces say."""
     found = {number: _stage(operator, number) for number in range(1, MAX_MODULES + 1)}
     return {number: stage for number, stage in found.items() if stage}
 
 
-def find_stage(operator: Operator, name: str) -> Subject:
+def find_target(
+    operator: Operator, *, module: int | None = None, name: str | None = None, impl: Path | None = None
+) -> Target:
+    """The operator's own kernel, or the stage that ends with `module` or has `name`.
+
+    With `impl`, that file stands in for the kernel, and the wrapper that it defines says which golden judges it.
+    """
+    if module is None and name is None and impl is None:
+        return operator.target
     staging = read_staging(operator)
-    for stage in staging.stages.values():
-        if stage.name == name:
-            return stage
-    known = ", ".join(stage.name for stage in staging.stages.values()) or "none"
-    raise UserError(f"there is no stage {name}: module_count is {staging.module_count}, and the stages are: {known}")
+    count, stages = staging.module_count, list(staging.stages.values())
+    found = [operator.target, *reversed(stages)]
+    if module is not None:  # an operator without stages is its own last module
+        found = [stage for stage in stages if stage.module == module] + [operator.target] * (module == count)
+        if not found and module < count:
+            raise UserError(f"{operator.name} has no stage {module} yet; `pypto-op stage` starts the next")
+        if not found:
+            raise UserError(f"{operator.name} has no module {module}; its module_count is {count}")
+    if name is not None and not (found := [stage for stage in stages if stage.name == name]):
+        known = ", ".join(stage.name for stage in stages) or "none"
+        raise UserError(f"there is no stage {name}: module_count is {count}, and the stages are: {known}")
+    return _defined_in(impl, found) if impl else found[0]
 
 
 def read_staging(operator: Operator) -> Staging:
@@ -100,17 +116,27 @@ def stated_count(operator: Operator) -> int | None:
     return int(float(count))
 
 
-def _stage(operator: Operator, number: int) -> Subject | None:
+def _defined_in(impl: Path, candidates: list[Target]) -> Target:
+    text = python_text(impl)  # not parsed, since a syntax error is the kernel's to report
+    for pattern in (r"^def {}_wrapper\b", r"\b{}_wrapper\b"):
+        for target in candidates:
+            if re.search(pattern.format(re.escape(target.name)), text, re.MULTILINE):
+                return dataclasses.replace(target, impl=impl.resolve())
+    wanted = " or ".join(f"{target.name}_wrapper" for target in candidates)
+    raise UserError(f"{shown(impl)} has no function {wanted}")
+
+
+def _stage(operator: Operator, number: int) -> Target | None:
     name = stage_name(operator.name, number)
     for folder in (operator.path / "modules", operator.path):
         if (impl := folder / f"{name}_impl.py").is_file():
-            return Subject(name, impl, folder / f"{name}_golden.py", module=number)
+            return Target(name, impl, folder / f"{name}_golden.py", module=number)
         if (both := folder / f"{name}.py").is_file():
-            return Subject(name, both, both, module=number)
+            return Target(name, both, both, module=number)
     return None
 
 
-def _check_sequence(operator: Operator, stages: dict[int, Subject], count: int) -> None:
+def _check_sequence(operator: Operator, stages: dict[int, Target], count: int) -> None:
     for position, (number, stage) in enumerate(stages.items(), start=1):
         if number > count:
             raise UserError(f"{shown(stage.impl)} is stage {number}, but module_count is {count}")

@@ -2,11 +2,13 @@
 
 import codecs
 import json
+import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import charset_normalizer
 import yaml
 
 from pypto_op.errors import UserError
@@ -16,7 +18,7 @@ MAX_FILE_BYTES = 4 << 20
 MAX_DEPTH = 32
 MAX_NODES = 500_000
 
-_BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_ENCODINGS = ["utf_8", "utf_16", "gb18030"]
 _OPENING_FENCE = re.compile(r"\s*?^---[ \t]*\n", re.MULTILINE)
 _CLOSING_FENCE = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
 
@@ -32,13 +34,14 @@ def decode(path: Path, max_bytes: int = MAX_FILE_BYTES) -> tuple[str, str]:
         raise UserError(f"cannot read {shown(path)}: {error.strerror}") from None
     if len(data) > max_bytes:
         raise UserError(f"{shown(path)} is larger than the limit of {max_bytes >> 20} MiB")
-    marked = [encoding for bom, encoding in _BOMS.items() if data.startswith(bom)]
-    for encoding in marked or ["utf-8", "gb18030"]:
-        try:
-            return data.decode(encoding), encoding
-        except UnicodeDecodeError:
-            continue
+    if encoding := _encoding(data):
+        return data.decode(encoding), encoding
     raise UserError(f"{shown(path)} is not UTF-8, UTF-16 or GBK text; save it as UTF-8")
+
+
+def decode_log(data: bytes) -> str:
+    """A log may be cut anywhere, or hold any bytes."""
+    return data.decode(_encoding(data) or "utf-8", errors="replace").lstrip("\ufeff")
 
 
 def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
@@ -96,6 +99,16 @@ def parse_yaml(text: str, where: str, first_line: int = 1) -> Any:
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{where}: not valid YAML: {str(error).splitlines()[0]}") from None
     return _within_limits(data, where)
+
+
+def _encoding(data: bytes) -> str | None:
+    """The first of ours that fits. The library's own ranking takes some short UTF-8 texts for GBK."""
+    matches = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    fitting = {name for match in matches for name in match.could_be_from_charset}
+    name = next((name for name in _ENCODINGS if name in fitting), None)
+    return f"utf_16_{'be' if data.startswith(codecs.BOM_UTF16_BE) else 'le'}" if name == "utf_16" else name
 
 
 def _json_mistake(error: json.JSONDecodeError) -> str:

@@ -9,12 +9,12 @@ meanings:
   v: The values, one for each key
   out: For each query, the values averaged by their attention weights
 limits:
-  en: One head, no mask, and D is fixed at 64; M and N are dynamic.
-  zh: 仅支持单头、无掩码，D 固定为 64；M 和 N 是动态轴。
+  en: One head, no mask, and D is fixed at the size in SPEC.md; M and N are dynamic.
+  zh: 仅支持单头、无掩码，D 固定，大小见 SPEC.md；M 和 N 是动态轴。
 complexity: 1.33
 
 manifest:
-  p0_shapes: [[100, 64], [150, 64], [150, 64]]
+  p0_shapes: [[100, D], [150, D], [150, D]]
   dynamic_axes: [M, N]
   dynamic_axes_ranges: {M: [1, 65536], N: [1, 65536]}
   shape_constraints: [D == 64]
@@ -27,10 +27,10 @@ manifest:
   roofline: {flops: 4 * M * N * D + 5 * M * N, bytes: {{ 2 * op.dtype.size }} * (M + N) * D}
 
 cases:
-  - {id: L0_smoke, level: 0, shape: {M: 5, N: 7, D: 64}}
-  - {id: L1_typical, level: 1, shape: {M: 100, N: 150, D: 64}}
-  - {id: L2_whole_blocks, level: 2, shape: {M: 128, N: 256, D: 64}}
-  - {id: L3_one_query_one_key_tail, level: 3, shape: {M: 1, N: 65, D: 64}}
+  - {id: L0_smoke, level: 0, shape: {M: 5, N: 7}}
+  - {id: L1_typical, level: 1, shape: {M: 100, N: 150}}
+  - {id: L2_whole_blocks, level: 2, shape: {M: 128, N: 256}}
+  - {id: L3_one_query_one_key_tail, level: 3, shape: {M: 1, N: 65}}
 
 modules:
   - name: scores

@@ -12,12 +12,12 @@ meanings:
   y: The activation
   h: The sum before the activation
 limits:
-  en: N is fixed at 128 when the kernel is compiled; only M is dynamic.
-  zh: N 在编译时固定为 128，只有 M 是动态轴。
+  en: N is fixed when the kernel is compiled, at the size in SPEC.md; only M is dynamic.
+  zh: N 在编译时固定，大小见 SPEC.md；只有 M 是动态轴。
 complexity: 0.1
 
 manifest:
-  p0_shapes: [[100, 128]]
+  p0_shapes: [[100, N]]
   dynamic_axes: [M]
   dynamic_axes_ranges: {M: [1, 65536]}
   shape_constraints: [N == 128]
@@ -31,7 +31,7 @@ manifest:
   roofline: {flops: 3 * M * N, bytes: {{ 4 * op.dtype.size }} * M * N}
 
 cases:
-{{ row_blocks.cases("N: 128", typical=100, block=16) }}
+{{ row_blocks.cases(typical=100, block=16) }}
 
 design:
   compute_kind: vector
@@ -40,6 +40,6 @@ design:
     - [x + alpha * residual, x_block + residual_block * alpha]
     - [torch.relu, pypto.relu]
   tiling: |
-    A vector tile is 8 whole rows: 4 KiB in fp32, far below the 192 KiB unified buffer.
+    A vector tile is 8 rows of 128: 4 KiB in fp32, far below the 192 KiB unified buffer.
 {{ row_blocks.loops() }}
   decomposition: One module is enough, as there is no reduction, matmul or loop-carried state.

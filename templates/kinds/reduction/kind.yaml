@@ -8,12 +8,12 @@ meanings:
   x: The scores, one distribution a row
   y: The probabilities; each row sums to 1
 limits:
-  en: N is fixed at 128 when the kernel is compiled; only M is dynamic.
-  zh: N 在编译时固定为 128，只有 M 是动态轴。
+  en: N is fixed when the kernel is compiled, at the size in SPEC.md; only M is dynamic.
+  zh: N 在编译时固定，大小见 SPEC.md；只有 M 是动态轴。
 complexity: 0.2
 
 manifest:
-  p0_shapes: [[100, 128]]
+  p0_shapes: [[100, N]]
   dynamic_axes: [M]
   dynamic_axes_ranges: {M: [1, 65536]}
   shape_constraints: [N == 128]
@@ -24,7 +24,7 @@ manifest:
   roofline: {flops: 5 * M * N, bytes: {{ 2 * op.dtype.size }} * M * N}
 
 cases:
-{{ row_blocks.cases("N: 128", typical=100, block=16) }}
+{{ row_blocks.cases(typical=100, block=16) }}
 
 design:
   compute_kind: vector
@@ -34,6 +34,6 @@ design:
     - [torch.exp, pypto.exp]
     - [Tensor.sum, pypto.sum]
   tiling: |
-    A vector tile is 8 whole rows, so no reduction crosses a tile. A reduced axis must be a multiple of 32 bytes.
+    A vector tile is 8 rows of 128, and PyPTO reduces a wider row across tiles. A reduced axis must be a multiple of 32 bytes.
 {{ row_blocks.loops() }}
-  decomposition: One module is enough, as both reductions stay inside a tile and no state is carried between blocks.
+  decomposition: One module is enough, as both reductions stay inside a block and no state is carried between blocks.

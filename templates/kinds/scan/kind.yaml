@@ -17,12 +17,12 @@ meanings:
   out: What each query reads from the state
   final_state: The state after the last token
 limits:
-  en: One head, the state starts at 0, and D is fixed at 64; only T is dynamic.
-  zh: 仅支持单头，初始状态为 0，D 固定为 64；只有 T 是动态轴。
+  en: One head, the state starts at 0, and D is fixed at the size in SPEC.md; only T is dynamic.
+  zh: 仅支持单头，初始状态为 0，D 固定，大小见 SPEC.md；只有 T 是动态轴。
 complexity: 4.3
 
 manifest:
-  p0_shapes: [[100, 64]]
+  p0_shapes: [[100, D]]
   dynamic_axes: [T]
   dynamic_axes_ranges: {T: [1, 65536]}
   shape_constraints: [D == 64]
@@ -37,14 +37,17 @@ manifest:
     final_state: {shape: [D, D], dtype: float32}
   roofline: {flops: 7 * T * D * D, bytes: {{ op.dtype.size }} * T * (4 * D + 2) + 4 * D * D}
 
+input_changes: |
+  inputs["gate"] /= 160  # A slow decay, so that the state still matters several chunks later.
+
 cases:
-  - {id: L0_smoke, level: 0, shape: {T: 5, D: 64}}
-  - {id: L1_typical, level: 1, shape: {T: 100, D: 64}}
-  - {id: L2_whole_chunks, level: 2, shape: {T: 192, D: 64}}
-  - {id: L3_one_token_tail, level: 3, shape: {T: 33, D: 64}}
+  - {id: L0_smoke, level: 0, shape: {T: 5}}
+  - {id: L1_typical, level: 1, shape: {T: 100}}
+  - {id: L2_whole_chunks, level: 2, shape: {T: 192}}
+  - {id: L3_one_token_tail, level: 3, shape: {T: 33}}
   - id: L5_cancellation_stress_residual
     level: 5
-    shape: {T: 64, D: 64}
+    shape: {T: 64}
     cancellation_stress:
       target: v
       expression: v_chunk - predicted

@@ -49,7 +49,7 @@ def _without_cann():
 with _without_cann():
     import pypto
 
-    from pypto_op.backends.engine import interpreter
+    from pypto_op.worker.adapter import interpreter
 
 
 def _record(event, **details):

@@ -7,7 +7,7 @@ from pypto_op.lint.analysis.calls import call
 from pypto_op.lint.analysis.events import Import
 from pypto_op.lint.analysis.machine import Machine, handles
 from pypto_op.lint.analysis.values import UNKNOWN, Arguments, Class, External, Function, Node, Scope, Value
-from pypto_op.lint.signature import signature_of
+from pypto_op.spec.signature import defaults_of, signature_of
 
 _BINDINGS = {"builtins.staticmethod", "builtins.classmethod", "builtins.property"}
 _PLAIN_BASES = {"builtins.object", "typing.NamedTuple", "torch.nn.Module"}
@@ -51,12 +51,9 @@ def _note_import(m: Machine, name: str, node: Node) -> None:
 
 @handles(ast.Lambda)
 def _function(m: Machine, node: ast.FunctionDef | ast.Lambda) -> Function:
-    signature, arguments = signature_of(node.args), node.args
-    names = signature.positional[len(signature.positional) - len(arguments.defaults) :] + signature.keyword_only
-    given = zip(names, [*arguments.defaults, *arguments.kw_defaults], strict=True)
-    defaults = {name: m.evaluate(default) for name, default in given if default}
+    defaults = {name: m.evaluate(default) for name, default in defaults_of(node.args).items()}
     scope = m.scope.parent if m.scope.is_class and m.scope.parent else m.scope
-    return Function(node, getattr(node, "name", "<lambda>"), scope, signature, defaults)
+    return Function(node, getattr(node, "name", "<lambda>"), scope, signature_of(node.args), defaults)
 
 
 @handles(ast.FunctionDef)

@@ -21,8 +21,8 @@ from pypto_op.lint.analysis.values import (
 )
 from pypto_op.lint.api import Api
 from pypto_op.lint.layout import Role
-from pypto_op.lint.signature import Signature
 from pypto_op.lint.source import Source
+from pypto_op.spec.signature import Signature
 
 Construct = Literal["if", "while", "assert", "a conditional expression", "and/or", "not", "a chained comparison"]
 
@@ -57,8 +57,8 @@ class Run(Struct, eq=False):
     ops: list[Op] = []
     writes: list[Write] = []
     calls: list[Call] = []
-    # A kernel's trace
     arguments: dict[str, Value] = {}
+    # A kernel's trace
     escapes: list[Tensor] = []
     live: set[Tensor] = set()  # the tensors that reach an argument, or code that cannot be seen
     is_opaque: bool = False  # something may be written unseen

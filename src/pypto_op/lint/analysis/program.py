@@ -95,6 +95,7 @@ def _run_on_host(m: Machine, function: Function) -> None:
         parameters = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
         values = {parameter.arg: _host_argument(m, function, parameter) for parameter in parameters}
         values |= {rest.arg: UNKNOWN for rest in (arguments.vararg, arguments.kwarg) if rest}
+        run.arguments = values
         run.inputs = [value for value in values.values() if isinstance(value, Data)]
         results = contents([enter(m, function, values)])
         run.returned = upstream([result for result in results if isinstance(result, Data)])

@@ -16,6 +16,7 @@ from pypto_op.lint.analysis.values import (
     Tensor,
     Value,
     integer,
+    integers,
     is_none,
     known_items,
 )
@@ -190,3 +191,14 @@ _RULES: dict[str, Callable[[Op, Tensor], None]] = {
     "matmul": _matmul,
     "transpose": _transpose,
 }
+
+
+TILE_SETTERS = {"set_vec_tile_shapes": "vector", "set_cube_tile_shapes": "cube"}
+
+
+def tile_shape(op: Op) -> list[int] | list[list[int]] | None:
+    """What one of TILE_SETTERS is given, if that is constant."""
+    if op.name == "set_vec_tile_shapes":
+        return integers(op.args["sizes"])
+    pairs = [pair for value in op.inputs if (pair := integers(value))]
+    return pairs if len(pairs) == len(op.inputs) else None

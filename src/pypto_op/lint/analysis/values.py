@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from msgspec import Struct
 
-from pypto_op.lint.signature import Signature
+from pypto_op.spec.signature import Signature
 
 if TYPE_CHECKING:
     from pypto_op.lint.analysis.events import Launch, Loop, Write

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pypto_op.errors import UserError
 from pypto_op.lint.api import later
-from pypto_op.lint.signature import Signature, signature_of
+from pypto_op.spec.signature import Signature, signature_of
 
 TABLES = Path(__file__).parent
 PROBED_VERSION = "0.2.0"  # the release on which every rule was tried

@@ -6,7 +6,7 @@ from pypto_op.lint.analysis.shapes import dtype_of
 from pypto_op.lint.analysis.values import Arguments, Const, Element, Items, Symbol, Tensor, is_none
 from pypto_op.lint.examples import impl
 from pypto_op.lint.rule import Problem, Rule
-from pypto_op.lint.signature import Signature
+from pypto_op.spec.signature import Signature
 
 rule = Rule(
     "bad-call",
@@ -27,7 +27,7 @@ def check_signature(event: ApiCall) -> Iterator[Problem]:
     signature, given, api = event.signature, event.arguments, event.where.run.program.api
     count = len(given.positional)
     if given.complete and (missing := signature.missing(count, given.keywords)):
-        yield _mismatch(event, f"needs `{missing[0]}`", is_doubtful=not api.is_exact and missing[0] != "out_dtype")
+        yield _mismatch(event, f"needs `{missing[0]}`", is_uncertain=not api.is_exact and missing[0] != "out_dtype")
     if not api.is_exact:  # later versions accept more
         return
     if surplus := signature.surplus(count, given.keywords):
@@ -49,8 +49,10 @@ def check_loop(event: ApiCall) -> Iterator[Problem]:
         meant = keyword not in _LOOP_KEYWORDS and closest(keyword, _LOOP_KEYWORDS, cutoff=0.7)
         if meant or (keyword not in _LOOP_KEYWORDS and event.where.run.old_front_end):
             fix = f"Write `{meant}`." if meant else f"Its keywords are {', '.join(_LOOP_KEYWORDS)}."
-            is_doubtful = keyword == "parallel" or not event.where.run.old_front_end
-            yield Problem(f"`{event.name}` silently ignores the keyword `{keyword}`", is_doubtful=is_doubtful, fix=fix)
+            is_uncertain = keyword == "parallel" or not event.where.run.old_front_end
+            yield Problem(
+                f"`{event.name}` silently ignores the keyword `{keyword}`", is_uncertain=is_uncertain, fix=fix
+            )
 
 
 @rule.on(ApiCall, "pypto.zeros", "pypto.ones", "pypto.min", "pypto.max", "pypto.assemble")
@@ -96,7 +98,7 @@ def check_launch(launch: Launch) -> Iterator[Problem]:
     elif run.kernel:
         fix = "Make it a `frontend.function` or a plain helper."
         yield Problem(
-            f"{name} is a jit kernel, which another kernel cannot call", is_doubtful=not run.old_front_end, fix=fix
+            f"{name} is a jit kernel, which another kernel cannot call", is_uncertain=not run.old_front_end, fix=fix
         )
     elif by_keyword := [p.name for p in kernel.parameters if p.role == "tensor" and p.name in given.keywords]:
         yield Problem(
@@ -121,10 +123,10 @@ def _arity_problem(signature: Signature, given: Arguments) -> str | None:
     return signature.surplus(len(given.positional), given.keywords) or (f"needs `{missing[0]}`" if missing else None)
 
 
-def _mismatch(event: ApiCall, problem: str, *, is_doubtful: bool = False) -> Problem:
+def _mismatch(event: ApiCall, problem: str, *, is_uncertain: bool = False) -> Problem:
     names = ", ".join(name for name in event.signature.names if name != "self" or "Tensor" not in event.name)
     return Problem(
         f"`{event.name}` {problem}, so this raises TypeError",
-        is_doubtful=is_doubtful,
+        is_uncertain=is_uncertain,
         fix=f"Its parameters are: {names}.",
     )

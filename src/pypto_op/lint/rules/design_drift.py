@@ -2,7 +2,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pypto_op.errors import UserError
 from pypto_op.lint.analysis.events import Op, Run
-from pypto_op.lint.analysis.values import UNKNOWN, Symbol, integers
+from pypto_op.lint.analysis.shapes import TILE_SETTERS, tile_shape
+from pypto_op.lint.analysis.values import UNKNOWN, Symbol
 from pypto_op.lint.examples import looping
 from pypto_op.lint.folder import Folder
 from pypto_op.lint.rule import Problem, Rule
@@ -31,24 +32,17 @@ def check(folder: Folder) -> Iterator[Problem]:
     try:
         design = read_design(operator.design)
     except UserError as error:
-        yield Problem(str(error), path=operator.design, fix="Mend the file.")
+        yield Problem(str(error), path=operator.design, fix="Fix the file.")
         return
     program = folder.program_of(operator.impl)
     runs = [run for run in program.runs if run.kernel and not run.kernel.inline] if program else []
     if design is None or not runs:
         return
     if design.tile_shapes:
-        ops = [op for run in runs for op in run.ops]
-        vector = {op: integers(op.args["sizes"]) for op in ops if op.name == "set_vec_tile_shapes"}
-        cube = {op: _pairs(op) for op in ops if op.name == "set_cube_tile_shapes"}
-        yield from _tile_drift(folder, "vector", vector, design.tile_shapes.vector)
-        yield from _tile_drift(folder, "cube", cube, design.tile_shapes.cube)
+        for setter, kind in TILE_SETTERS.items():
+            used = {op: tile_shape(op) for run in runs for op in run.ops if op.name == setter}
+            yield from _tile_drift(folder, kind, used, getattr(design.tile_shapes, kind))
     yield from _axis_drift(folder, runs[0], len(design.dynamic_axes))
-
-
-def _pairs(op: Op) -> list[list[int]] | None:
-    pairs = [pair for value in op.inputs if (pair := integers(value))]
-    return pairs if len(pairs) == len(op.inputs) else None
 
 
 def _tile_drift(folder: Folder, kind: str, used: Mapping[Op, object], designed: Sequence[object]) -> Iterator[Problem]:

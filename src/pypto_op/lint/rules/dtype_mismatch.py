@@ -36,7 +36,7 @@ def check_operands(op: Op) -> Iterator[Problem]:
     dtypes = list(dict.fromkeys(tensor.dtype for tensor in operands if tensor.dtype))
     if len(dtypes) > 1 and not any("FP8" in dtype or "FP4" in dtype for dtype in dtypes):
         message = f"`{op.name}` gets {dtypes[0]} and {dtypes[1]}, so PyPTO raises an error"
-        yield Problem(message, is_doubtful=op.name == "matmul" and not op.where.run.old_front_end)
+        yield Problem(message, is_uncertain=op.name == "matmul" and not op.where.run.old_front_end)
 
 
 @rule.on(Op, *ARITHMETIC, *FLOAT_FUNCTIONS)
@@ -46,10 +46,10 @@ def check_integers(op: Op) -> Iterator[Problem]:
     scalar = op.args.get("other")
     if isinstance(scalar, Const) and isinstance(scalar.value, float) and not scalar.value.is_integer():
         yield Problem(
-            f"{scalar.value} is silently truncated, because the tensor is {op.operands[0].dtype}", is_doubtful=True
+            f"{scalar.value} is silently truncated, because the tensor is {op.operands[0].dtype}", is_uncertain=True
         )
     elif op.name == "div" or op.name in FLOAT_FUNCTIONS:
-        yield Problem(f"`{op.name}` on {op.operands[0].dtype} fails in the CPU interpreter", is_doubtful=True)
+        yield Problem(f"`{op.name}` on {op.operands[0].dtype} fails in the CPU interpreter", is_uncertain=True)
 
 
 @rule.on(Op, "where")
@@ -88,6 +88,6 @@ def check_launch(launch: Launch) -> Iterator[Problem]:
             )
             yield Problem(
                 message,
-                is_doubtful=not launch.where.run.is_wrapper,
+                is_uncertain=not launch.where.run.is_wrapper,
                 fix="Make the tensor's dtype and the annotation agree.",
             )

@@ -43,7 +43,7 @@ def check_trip_counts(event: Traced) -> Iterator[Problem]:
                 f"the trip count is fixed but axis {axis} of `{write.target.name}` is dynamic, "
                 "so the rest is left unwritten"
             )
-            yield Problem(message, loops[-1].node, is_doubtful=not (takes_any_size and write.where.certain))
+            yield Problem(message, loops[-1].node, is_uncertain=not (takes_any_size and write.where.certain))
 
 
 def _axis_left_short(write: Write) -> int | None:

@@ -42,5 +42,5 @@ def _test_problems(program: Program, op: str) -> Iterator[Problem]:
             and not program.source.mentions(f"{op}_{layer}")
             and not (layer == "impl" and program.kernels)
         ):
-            stand_in = program.source.function(f"{op}_{function}")
+            stand_in = program.source.functions.get(f"{op}_{function}")
             yield Problem(f"the test does not import {op}_{layer}.py, so it does not check the operator", stand_in)

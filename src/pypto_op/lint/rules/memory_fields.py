@@ -45,7 +45,7 @@ def check(folder: Folder) -> Iterator[Problem]:
     try:
         status = Memory(path).status
     except UserError as error:
-        yield Problem(str(error), path=path, fix="Mend the file.")
+        yield Problem(str(error), path=path, fix="Fix the file.")
         return
     if missing := [field for field in STATUS_FIELDS if field not in status]:
         yield Problem(f'the block under "{STATUS}" lacks {", ".join(missing)}', path=path)

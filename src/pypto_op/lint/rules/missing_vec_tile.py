@@ -23,4 +23,4 @@ def check(event: Traced) -> Iterator[Problem]:
     first = max(untiled, key=lambda op: op.where.certain, default=None)
     if first and not host_sets(run.program, "set_vec_tile_shapes"):
         message = f"`{first.name}` runs with no vector tile shape, so PyPTO fails with F21004"
-        yield Problem(message, first.node, is_doubtful=not first.where.certain)
+        yield Problem(message, first.node, is_uncertain=not first.where.certain)

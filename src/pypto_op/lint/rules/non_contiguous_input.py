@@ -26,5 +26,5 @@ def check(launch: Launch) -> Iterator[Problem]:
                 and sum(data.is_strided for data in upstream([value])) == 1
             )
             yield Problem(
-                f"`{parameter.name}` gets a transposed or strided tensor, which PyPTO refuses", is_doubtful=not is_sure
+                f"`{parameter.name}` gets a transposed or strided tensor, which PyPTO refuses", is_uncertain=not is_sure
             )

@@ -34,7 +34,7 @@ def check(event: Traced) -> Iterator[Problem]:
         return
     for tensor in outputs:
         if tensor not in used:
-            yield Problem(f"`{tensor.name}` is never written, so it is left as it was", tensor.node, is_doubtful=True)
+            yield Problem(f"`{tensor.name}` is never written, so it is left as it was", tensor.node, is_uncertain=True)
 
 
 @rule.on(Write)
@@ -47,4 +47,4 @@ def check_move(write: Write) -> Iterator[Problem]:
         and source.kind == target.kind == "argument"
     ):
         message = f"moving one argument into another copies nothing on the CPU, so `{target.name}` is left as it was"
-        yield Problem(message, is_doubtful=True, fix=f"Copy it with `pypto.assemble({source.name}, ...)`.")
+        yield Problem(message, is_uncertain=True, fix=f"Copy it with `pypto.assemble({source.name}, ...)`.")

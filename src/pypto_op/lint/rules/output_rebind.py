@@ -26,11 +26,11 @@ def check(event: Rebind) -> Iterator[Problem]:
         return
     message = f"this rebinds the name `{event.name}`, and the result never reaches the argument `{old.name}`"
     if isinstance(new, Tensor) and new not in run.live and new.root is not old:
-        yield Problem(message, is_doubtful=not is_output(run, old) and not _is_last_candidate(run, old))
+        yield Problem(message, is_uncertain=not is_output(run, old) and not _is_last_candidate(run, old))
     elif is_output(run, old) and not may_be_written(old) and not run.is_opaque:
         is_alias = isinstance(new, Tensor) and new.root is old
         if not is_alias and (writes_nothing(run) or not any(old in op.operands for op in run.ops)):
-            yield Problem(message, is_doubtful=not writes_nothing(run))
+            yield Problem(message, is_uncertain=not writes_nothing(run))
 
 
 def _is_last_candidate(run: Run, tensor: Tensor) -> bool:

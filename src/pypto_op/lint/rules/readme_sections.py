@@ -36,7 +36,7 @@ def check(folder: Folder) -> Iterator[Problem]:
     try:
         prose = re.sub(r"(?ms)^```.*?^```", "", read_text(path))
     except UserError as error:
-        yield Problem(str(error), path=path, fix="Mend the file.")
+        yield Problem(str(error), path=path, fix="Fix the file.")
         return
     headings = "\n".join(re.findall(r"(?m)^ {0,3}#+(.*)", prose))
     if missing := [title for title, words in SECTIONS.items() if not re.search(words, headings, re.IGNORECASE)]:

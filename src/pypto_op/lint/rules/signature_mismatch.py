@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from pypto_op.lint.examples import edited, golden, impl
 from pypto_op.lint.folder import Folder
 from pypto_op.lint.rule import Problem, Rule
-from pypto_op.lint.signature import Signature, signature_of
+from pypto_op.spec.signature import Signature, signature_of
 
 _SPEC = {"SPEC.md": "---\nop_name: demo\ninputs:\n  x: {shape: [M, 64], dtype: float32}\n---\n"}
 
@@ -26,13 +26,13 @@ def check(folder: Folder) -> Iterator[Problem]:
     functions = {}
     for kind, path in (("golden", operator.golden), ("wrapper", operator.impl)):
         program = folder.program_of(path)
-        if program and (function := program.source.function(f"{operator.name}_{kind}")):
+        if program and (function := program.source.functions.get(f"{operator.name}_{kind}")):
             functions[kind] = function, signature_of(function.args), path
     if folder.manifest_error:
         yield Problem(
             f"the signature cannot be checked: {folder.manifest_error}",
-            is_doubtful=True,
-            fix="Mend the file.",
+            is_uncertain=True,
+            fix="Fix the file.",
             path=operator.spec,
         )
     for function, signature, path in functions.values():

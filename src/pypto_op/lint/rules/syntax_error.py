@@ -5,7 +5,7 @@ rule = Rule(
     "syntax-error",
     "error",
     "Python cannot read the file, so nothing else in it is checked.",
-    "Mend the syntax.",
+    "Fix the syntax.",
     bad=impl("out[:] = (x + 1.0"),
     good=impl("out[:] = (x + 1.0)"),
 )

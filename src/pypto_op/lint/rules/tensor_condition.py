@@ -26,4 +26,4 @@ def check(event: Truth) -> Iterator[str | Problem]:
     elif tensor.kind != "unknown" or tensor.dtype == "BOOL":
         # `if bias:` does work as a test for None.
         may_test_presence = tensor.dtype != "BOOL" and not event.where.parsed
-        yield Problem("a tensor always counts as true, whatever its values", is_doubtful=may_test_presence)
+        yield Problem("a tensor always counts as true, whatever its values", is_uncertain=may_test_presence)

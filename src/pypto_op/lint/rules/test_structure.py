@@ -38,7 +38,7 @@ def check(event: Finished) -> Iterator[Problem]:
         yield from _verdict_problems(program)
         lacks += _missing_conveniences(program)
     if lacks:
-        yield Problem(f"the test lacks {', '.join(lacks)}", is_doubtful=True)
+        yield Problem(f"the test lacks {', '.join(lacks)}", is_uncertain=True)
 
 
 def _verdict_problems(program: Program) -> Iterator[Problem]:

@@ -29,4 +29,4 @@ def check(event: Missing) -> Iterator[Problem]:
         hint = f"; call `pypto.{name}(...)`"
     elif match := closest(name, api.namespaces[owner], cutoff=0.85):
         hint = f"; did you mean `{match}`?"
-    yield Problem(f"PyPTO {api.version} has no `{owner}.{name}`{hint}", is_doubtful=not api.is_exact)
+    yield Problem(f"PyPTO {api.version} has no `{owner}.{name}`{hint}", is_uncertain=not api.is_exact)

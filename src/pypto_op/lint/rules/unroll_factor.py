@@ -28,7 +28,7 @@ def check(loop: Loop) -> Iterator[str | Problem]:
     factors, target = integers(loop.range.unroll_list) or [1], loop.statement.target
     if not loop.range.yields_factor:
         if loop.where.run.old_front_end and 1 not in factors and not _divides_trip_count(loop, factors):
-            yield Problem("the `unroll_list` lacks 1, so the loop may run past its end", is_doubtful=True)
+            yield Problem("the `unroll_list` lacks 1, so the loop may run past its end", is_uncertain=True)
     elif isinstance(loop.item, Items):
         used = names_read(*loop.statement.body)
         if isinstance(target, ast.Name) and target.id in used and not loop.item.opened:

@@ -25,8 +25,8 @@ def check(write: Write) -> Iterator[Problem]:
     if write.kind == "assemble" and view.kind == "alias":
         if original.kind == "argument":
             yield Problem(
-                f"the CPU interpreter loses a write to an in-place reshape of {label(original)}", is_doubtful=True
+                f"the CPU interpreter loses a write to an in-place reshape of {label(original)}", is_uncertain=True
             )
     elif view not in run.live and run.kernel:
         is_sure = original.kind == "buffer" or is_output(run, original) or writes_nothing(run)
-        yield Problem(f"this writes to a view, and {label(original)} is left as it was", is_doubtful=not is_sure)
+        yield Problem(f"this writes to a view, and {label(original)} is left as it was", is_uncertain=not is_sure)

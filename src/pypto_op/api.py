@@ -1,0 +1,90 @@
+"""`pypto_op.verify`. The command and the test scripts call it too."""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from pypto_op.errors import UserError, suggestion
+from pypto_op.records.run import RunResult
+from pypto_op.report.formats import as_json, as_junit
+from pypto_op.report.page import as_html
+from pypto_op.report.saving import saver
+from pypto_op.runtime.backend import RUN_MODES, resolve_mode
+from pypto_op.spec.folder import Operator, Target, all_operators, find_operator
+from pypto_op.verification.changes import changed_operators
+from pypto_op.verification.lint_advice import add_lint_advice
+from pypto_op.verification.runner import Runner
+from pypto_op.verification.selection import Levels, Selection
+from pypto_op.verification.verdict import verify_operators
+
+
+def verify(
+    *operators: str | Path,
+    all: bool = False,
+    changed: str | None = None,
+    case: str | Iterable[str] = (),
+    levels: Levels = None,
+    full: bool = False,
+    suite: str | Path | None = None,
+    run_mode: str = "auto",
+    jobs: int | None = None,
+    timeout: float | None = None,
+    memory: float | None = None,
+    wait: bool = False,
+    verbose: bool = False,
+    json: str | Path | None = None,
+    junit: str | Path | None = None,
+    html: str | Path | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
+    _target: Target | None = None,
+) -> RunResult:
+    """Compare each operator's kernel with its golden, record the verdict in its MEMORY.md, and return it.
+
+    An operator is a name under custom/, or a folder. The keywords are the options of `pypto-op verify`, and
+    `on_progress` is given the number of cases done and planned. A wrong result or a crash is in the record, whose
+    `passed` is then false; UserError means that the arguments are wrong.
+    """
+    chosen = choose_operators(operators, all, changed)
+    selection = Selection.parse(case, levels, full, suite)
+    if (run_mode := str(run_mode).lower()) not in RUN_MODES:
+        raise UserError(f"there is no run mode {run_mode!r}.{suggestion(run_mode, RUN_MODES)}")
+    seconds = _positive("timeout", os.environ.get("PYPTO_OP_TIMEOUT") or None if timeout is None else timeout)
+    at_once, memory_gib = math.ceil(_positive("jobs", jobs) or 0) or None, _positive("memory", memory)
+    reports = ((json, "verify", as_json), (junit, "junit", as_junit), (html, "html", as_html))
+    savers = [saver(Path(path), kind, render) for path, kind, render in reports if path]
+    if not chosen:
+        return RunResult("unchecked", resolve_mode(run_mode), {}, [])
+    try:
+        with Runner(
+            run_mode, jobs=at_once, seconds=seconds, memory_gib=memory_gib, wait=wait, verbose=verbose
+        ) as runner:
+            runner.on_progress = on_progress or runner.on_progress
+            result = verify_operators(runner, chosen, selection, _target)
+    except UserError as error:  # the reports must not go on showing an earlier pass
+        result = RunResult("error", resolve_mode(run_mode), {}, [], str(error))
+    add_lint_advice(result)
+    for save in savers:
+        save(result)
+    return result
+
+
+def choose_operators(names: Sequence[str | Path], every: bool, changed: str | None) -> list[Operator]:
+    """Empty only if none has changed."""
+    if every and names:
+        raise UserError("give operators or --all, not both")
+    if not (names or every or changed):
+        raise UserError("name an operator, as in `pypto-op verify softmax`, or give --all")
+    operators = list(dict.fromkeys(map(find_operator, names))) or all_operators()
+    if not operators:
+        raise UserError("there is no operator under custom/; make one with `pypto-op new`")
+    return changed_operators(operators, changed) if changed else operators
+
+
+def _positive(name: str, value: float | str | None) -> float | None:
+    try:
+        if value is None or 0 < float(value) < math.inf:
+            return None if value is None else float(value)
+    except (TypeError, ValueError):
+        pass
+    raise UserError(f"{name} must be a positive number, not {value!r}")

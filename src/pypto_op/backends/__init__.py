@@ -1,1 +1,0 @@
-"""Running a wrapper in cpu, sim or npu mode, in a child process."""

@@ -1,1 +1,0 @@
-"""All contact with PyPTO's internals. What differs between versions is found by feature, not by number."""

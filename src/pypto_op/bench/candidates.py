@@ -1,0 +1,60 @@
+"""What is timed: the operator, its other block sizes, its golden, and the competitors that the user names."""
+
+import itertools
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pypto_op.errors import UserError, suggestion
+from pypto_op.records.benchmark import Candidate
+
+_SWEEP_FACTORS = (0.25, 0.5, 1, 2, 4)
+_MAX_PARTITIONS = 256
+
+
+GOLDEN = Candidate("golden", "golden")
+
+
+def competitor(text: str) -> Candidate:
+    source, _, function = text.rpartition(":")
+    is_file = source.endswith(".py")
+    if not function.isidentifier() or not (is_file or all(part.isidentifier() for part in source.split("."))):
+        raise UserError(f"--against: write FILE.py:FUNCTION or MODULE:FUNCTION, not {text!r}")
+    if is_file and not Path(source).is_file():
+        raise UserError(f"--against: there is no file {source}")
+    return Candidate(text, "competitor", source=Path(source).resolve() if is_file else source, function=function)
+
+
+def read_sweep(texts: Sequence[str]) -> dict[str, list[int]]:
+    """The sizes for each keyword. Sizes given with no keyword are under the empty name."""
+    sizes: dict[str, list[int]] = {}
+    for text in filter(None, texts):
+        found = re.fullmatch(r"(?:(\w+)=)?([1-9]\d{0,8}(?:,[1-9]\d{0,8})*)", text.replace(" ", ""))
+        if not found:
+            raise UserError(f"--sweep: write sizes above zero, as in 8,16,32 or block=8,16,32, not {text!r}")
+        sizes.setdefault(found[1] or "", []).extend(map(int, found[2].split(",")))
+    return sizes
+
+
+def swept(op: str, asked: Mapping[str, list[int]], defaults: Mapping[str, int]) -> list[Candidate]:
+    """Every combination of the sizes asked for. With none, each keyword in turn goes from a quarter to four times."""
+    if not defaults:
+        raise UserError(f"--sweep: {op}_wrapper has no block size to sweep; give it a keyword such as `block=16`")
+    if "" in asked and (len(defaults) > 1 or len(asked) > 1):
+        raise UserError(f"--sweep: say whose sizes these are, as in {next(iter(defaults))}=8,16,32")
+    named = {name or next(iter(defaults)): sizes for name, sizes in asked.items()}
+    for name in named.keys() - defaults.keys():
+        raise UserError(f"--sweep: the wrapper has no block keyword {name!r}.{suggestion(name, defaults)}")
+    if named:
+        combinations = itertools.islice(itertools.product(*named.values()), _MAX_PARTITIONS + 1)
+        changes = [dict(zip(named, sizes, strict=True)) for sizes in combinations]
+    else:
+        changes = [{name: max(1, int(size * by))} for name, size in defaults.items() for by in _SWEEP_FACTORS]
+    if len(changes) > _MAX_PARTITIONS:
+        raise UserError(f"--sweep: that is more than {_MAX_PARTITIONS} combinations")
+    partitions = {label(op, {**defaults, **change}): {**defaults, **change} for change in changes}
+    return [Candidate(name, "sweep", partition) for name, partition in partitions.items() if partition != defaults]
+
+
+def label(op: str, partition: Mapping[str, int]) -> str:
+    return " ".join([op, *(f"{name}={size}" for name, size in partition.items())])

@@ -1,0 +1,1 @@
+"""Plain data that passes between the worker, the front process and the reports. No torch."""

@@ -1,0 +1,115 @@
+"""What every job is given, and what comes back from it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar, cast
+
+from pypto_op.files import shown
+from pypto_op.host.explain import Explanation
+
+Mode = Literal["npu", "cpu", "sim"]
+FailureKind = Literal["input", "exception", "signature", "kernel", "cannot_judge", "crash", "timeout", "memory", "host"]
+_Value = TypeVar("_Value", covariant=True)
+
+
+@dataclass(frozen=True)
+class Site:
+    """A line of the user's code."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{shown(self.file)}:{self.line}"
+
+
+@dataclass(frozen=True)
+class SanitizerFinding:
+    """Something that the sanitizer saw. A `hint` matters only when the result is wrong."""
+
+    kind: Literal["out_of_bounds", "uninitialised_read", "unwritten", "overlapping_writes", "unordered_read"]
+    severity: Literal["error", "warning", "hint"]
+    message: str
+    site: Site | None
+    iteration: str = ""
+
+    def __str__(self) -> str:
+        place = ", ".join(filter(None, [str(self.site or ""), self.iteration and f"iteration {self.iteration}"]))
+        return f"{place}: {self.message}" if place else self.message
+
+
+@dataclass(frozen=True)
+class InterpreterLimit:
+    """A pattern that the interpreter is known to misjudge."""
+
+    pattern: str
+    workaround: str
+    site: Site | None
+    compensable: bool = False  # Options.compensate shows whether it is the cause of a mismatch
+    stretches_blocks: bool = False  # a tail block comes out whole, so a write past the end proves nothing
+
+    def __str__(self) -> str:
+        return f"CPU mode cannot judge {self.pattern}. The kernel may be right. Workaround: {self.workaround}."
+
+
+@dataclass(eq=False)
+class Failure(Exception):
+    """Why a job gave no result."""
+
+    kind: FailureKind
+    message: str
+    site: Site | None = None
+    findings: list[SanitizerFinding] = field(default_factory=list)
+    explanation: Explanation | None = None
+    step: str = ""  # what the job last said that it was doing
+    log: Path | None = None
+    deliberate: bool = False  # the user's own code said `raise` or `assert`
+    traced: bool = False  # the sanitizer's probes were in the graph
+    exception: str = ""  # the name of its type
+    error_code: str = ""  # PyPTO's
+    is_compile_error: bool = False
+    reason_is_logged: bool = False  # the message itself says nothing
+
+    @property
+    def headline(self) -> str:
+        return self.message.partition("\n")[0]
+
+    def __str__(self) -> str:
+        return f"{self.site}: {self.message}" if self.site else self.message
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Failure, (self.kind, self.message), vars(self)
+
+
+@dataclass(frozen=True)
+class Options:
+    """How a child runs kernels."""
+
+    sanitize: bool = True  # trace every view and assemble, in cpu mode
+    compensate: bool = False  # round and saturate as a device would, where the interpreter is known not to
+    discard_saves: bool = False  # torch.save writes no file
+
+
+@dataclass(frozen=True)
+class DeviceSetup:
+    mode: Mode
+    chip: int | None
+    options: Options
+    memory_bytes: int
+    cwd: str
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[_Value]):
+    value: _Value | None
+    failure: Failure | None
+    output: str  # both streams of the child, with PyPTO's log
+    seconds: float
+    peak_bytes: int
+    exit_code: int = 0  # negative for a signal
+    chip: int | None = None
+
+    def result(self) -> _Value:
+        if self.failure:
+            raise self.failure
+        return cast(_Value, self.value)

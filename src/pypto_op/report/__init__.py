@@ -1,0 +1,1 @@
+"""Views of the records: console text, JSON, JUnit, HTML and plots."""

@@ -1,0 +1,73 @@
+"""A benchmark as console text."""
+
+from collections.abc import Sequence
+
+from pypto_op.files import shown
+from pypto_op.records.benchmark import BenchReport, CaseReport, Entry, Point
+from pypto_op.spec.chip_profile import ChipProfile
+
+_REFUSALS = {"incomparable": "incomparable", "not_timed": "not timed"}
+
+
+def timing_lines(report: BenchReport) -> list[str]:
+    if not report.cases:
+        return []
+    if report.timing_method == "device":
+        method = f"measured on the NPU; median and quartiles of {report.repeats} synchronised calls, launch included"
+    else:
+        method = "estimates from PyPTO's cost model, not measurements; good for ranking only"
+    lines = [f"{report.op}: {method}"]
+    for case in report.cases:
+        shapes = ", ".join(f"{name} {shape}" for name, shape in case.input_shapes.items())
+        lines += [f"  {case.id}: {shapes} {case.dtype}".rstrip(), *_entry_lines(case)]
+    return lines + [f"{report.op}: note: {note}" for note in report.notes]
+
+
+def efficiency_lines(report: BenchReport, profile: ChipProfile, points: Sequence[Point]) -> list[str]:
+    basis = "measured times" if report.timing_method == "device" else "estimates, so it is an estimate too"
+    rows = [
+        [
+            point.case.id,
+            point.entry.name,
+            f"{point.tflops:.3g} TFLOP/s",
+            f"{point.tflops / point.intensity * 1000:,.1f} GB/s",
+            f"{point.efficiency * 100:.3g}% of the {point.bound} roof",
+        ]
+        for point in points
+    ]
+    lines = [f"{report.op}: efficiency on {profile.name}, from {basis}", *(f"  {row}" for row in _aligned(rows))]
+    if any(point.efficiency > 1 for point in points):
+        lines.append("  above 100%: the data came from a cache, or the formulas or the profile are wrong")
+    return lines
+
+
+def _entry_lines(case: CaseReport) -> list[str]:
+    entries = sorted(case.entries, key=lambda entry: entry.rank or len(case.entries) + 1)
+    rows = _aligned([_cells(entry, is_alone=len(entries) == 1) for entry in entries])
+    lines = []
+    for entry, row in zip(entries, rows, strict=True):
+        files = [("trace", trace) for trace in entry.traces] + ([("log", entry.log)] if entry.log else [])
+        lines += [f"    {row}", *(f"        {kind}: {shown(path)}" for kind, path in files)]
+    return lines
+
+
+def _cells(entry: Entry, is_alone: bool) -> list[str]:
+    is_default = entry.role == "operator" and entry.partition and not is_alone
+    first = [
+        "" if is_alone else f"{entry.rank}." if entry.rank else "-",
+        entry.name + (" (default)" if is_default else ""),
+    ]
+    if entry.status != "timed":
+        return [*first, f"{_REFUSALS[entry.status]}: {entry.reason}"]
+    spread = f" ({entry.quartiles[0]:,.1f} to {entry.quartiles[1]:,.1f})" if entry.quartiles else ""
+    time = f"{entry.microseconds:,.2f} us{spread if entry.samples else ' estimated'}"
+    ratio = f"{entry.ratio:.3g}x the operator's time" if entry.ratio and entry.role != "operator" else ""
+    kernels = ", ".join(dict.fromkeys(entry.kernels))
+    return [*first, time, ratio, f"kernel: {kernels}" if kernels else ""]
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A row's last cell may be as long as it likes, and an empty column takes no room."""
+    widths = [max((len(row[n]) for row in rows if n < len(row) - 1), default=0) for n in range(max(map(len, rows)))]
+    padded = [[cell.ljust(width) for cell, width in zip(row, widths, strict=False)] for row in rows]
+    return ["  ".join(filter(None, row)).rstrip() for row in padded]

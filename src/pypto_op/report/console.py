@@ -1,0 +1,89 @@
+"""A run as console text, ending in its marker."""
+
+import sys
+from collections import Counter
+
+from pypto_op.records.run import CaseResult, LeafResult, OperatorResult, RunResult, TargetResult
+from pypto_op.report.text import case_details, printable
+
+PASS_MARKER, FAIL_MARKER = "[PRECISION_PASS]", "[PRECISION_FAIL]"
+
+_LABELS = {"pass": "pass", "fail": "FAIL", "error": "ERROR", "unchecked": "compiled", "not_run": "not run"}
+EVIDENCE = {"cpu": "on PyPTO's CPU interpreter; not yet run on an NPU", "npu": "on the NPU"}
+_DETAILED_CASES = 2
+
+
+def print_run(run: RunResult) -> None:
+    for operator in run.operators:
+        print(printable("\n".join(operator_lines(operator, run))))
+    sys.stdout.flush()
+    cases = [case for operator in run.operators for case in operator.cases]
+    if run.status == "pass":
+        names = run.operators[0].op if len(run.operators) == 1 else f"{len(run.operators)} operators"
+        print(PASS_MARKER, printable(f"{names}: {_tally(cases)} {EVIDENCE[run.run_mode]}"))
+    elif run.status == "unchecked":
+        print(f"sim mode: {_tally(cases)}; values not checked. Use --run_mode cpu or npu for a verdict.")
+    else:
+        reasons = [run.error] if run.error else [first_problem(operator) for operator in run.operators]
+        marker = FAIL_MARKER if run.status == "fail" else "error: no verdict:"
+        print(marker, printable("\n".join(filter(None, reasons))), file=sys.stderr)
+
+
+def operator_lines(operator: OperatorResult, run: RunResult) -> list[str]:
+    versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
+    lines = []
+    for target in operator.targets:
+        lines += [f"{target.name} in {run.run_mode} mode ({versions})", *_target_lines(target)]
+    lines += [f"{operator.op}: note: {note}" for note in operator.notes]
+    return lines or [f"{operator.op}: not verified"]
+
+
+def first_problem(operator: OperatorResult) -> str:
+    for target in operator.targets:
+        for case in target.cases:
+            if case.status == operator.status and case.status in ("fail", "error"):
+                place = f"{case.site}: " if case.site else ""
+                name = f"{target.name} (module {target.module})" if target.module else target.name
+                return f"{name}, case {case.id}: {place}{case.headline}"
+    return operator.error
+
+
+def _target_lines(target: TargetResult) -> list[str]:
+    width = max((len(case.id) for case in target.cases), default=0)
+    lines: list[str] = []
+    detailed: list[str] = []
+    for case in target.cases:
+        remark = case.headline if case.status == "not_run" else "; ".join(map(_leaf_text, case.leaves))
+        lines.append(f"  {_LABELS[case.status]:<8} {case.id:<{width}}  {remark}".rstrip())
+        if case.status in ("fail", "error"):
+            is_new = case.message not in detailed and len(detailed) < _DETAILED_CASES
+            detailed += [case.message] if is_new else []
+            brief = [] if any(leaf.mismatch for leaf in case.leaves) else [case.headline]
+            lines += [f"{'':11}{line}" for line in (case_details(case) if is_new else brief)]
+        lines += [f"{'':11}| {line}" for line in case.output.splitlines()]
+    return lines + _remarks(target.cases)
+
+
+def _remarks(cases: list[CaseResult]) -> list[str]:
+    """Each kind of note or warning once, with the number of other cases that it also applies to."""
+    remarks: dict[object, list[str]] = {}
+    for case in cases:
+        for remark, note in zip(case.remarks, case.notes, strict=True):
+            kind = remark.code, remark.fields.get("output")
+            remarks.setdefault(kind, []).append(f"  note: {case.id}: {note}")
+        for finding in case.findings:
+            if finding.severity == "warning":
+                remarks.setdefault((finding.kind, finding.site), []).append(f"  warning: {case.id}: {finding}")
+    return [first + (f" (and in {len(rest)} more)" if rest else "") for first, *rest in remarks.values()]
+
+
+def _leaf_text(leaf: LeafResult) -> str:
+    outcome = "wrong" if leaf.mismatch else f"max diff {leaf.max_abs_diff or 0:.1e}"
+    return f"{leaf.name} {leaf.dtype}{leaf.shape} {outcome}"
+
+
+def _tally(cases: list[CaseResult]) -> str:
+    counts = Counter(case.status for case in cases)
+    ran = counts["pass"] + counts["unchecked"]
+    text = f"{ran} case{'s' * (ran != 1)} {'compiled' if counts['unchecked'] else 'matched'}"
+    return text + (f" ({counts['not_run']} derived not run)" if counts["not_run"] else "")

@@ -1,0 +1,101 @@
+"""Running an existing script in CPU mode, on this process's own standard streams."""
+
+import contextlib
+import io
+import math
+import os
+import pickle
+import signal
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+from pypto_op.host import cann
+from pypto_op.records.outcome import Failure, Options, Outcome
+from pypto_op.records.script import KernelRun, ScriptRequest, ScriptResult
+from pypto_op.runtime.backend import Backend
+from pypto_op.runtime.workers import read_logs
+from pypto_op.worker import jobs
+
+_FORWARDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def run_script(command: Sequence[str], seconds: float | None, memory_gib: float | None) -> ScriptResult:
+    """The child appends to a journal as it goes, so the count is right however it ends."""
+    with contextlib.ExitStack() as stack:
+        journal = stack.enter_context(tempfile.TemporaryFile("a+b"))
+        logs = stack.enter_context(tempfile.TemporaryDirectory(prefix="pypto-op-"))
+        streams = [stack.enter_context(_duplicate(stream)) for stream in range(3)]
+        stack.enter_context(_forwarding_signals(journal))
+        backend = Backend(
+            "cpu",
+            jobs=1,
+            seconds=seconds or math.inf,
+            memory_gib=memory_gib,
+            pass_fds=[*streams, journal.fileno()],
+            variables={"ASCEND_SLOG_PRINT_TO_STDOUT": "0", "ASCEND_PROCESS_LOG_PATH": logs},  # PyPTO reads them once
+        )
+        stack.enter_context(backend)
+        request = ScriptRequest(list(command), sys.path[1:], streams, journal.fileno(), os.environ.get(cann.HOME))
+        # With the sanitizer on, a failed launch would be tried again, and with it the whole script.
+        outcome = backend.run_with(Options(sanitize=False), jobs.run_script, request)
+        result = _result(outcome, _entries(journal))
+        if result.failure:
+            backend.add_cause(result.failure, outcome.output + read_logs(Path(logs)))
+        return result
+
+
+def _result(outcome: Outcome[None], entries: list[Any]) -> ScriptResult:
+    result = ScriptResult(outcome.exit_code if outcome.exit_code >= 0 else 128 - outcome.exit_code)
+    result.launches = [entry for entry in entries if isinstance(entry, KernelRun)]
+    result.unsupported = list(dict.fromkeys(entry for entry in entries if isinstance(entry, str)))
+    result.failure = next((entry for entry in entries if isinstance(entry, Failure)), None)
+    ending = outcome.failure
+    if ending and ending.kind != "crash":  # the toolkit stopped it, so it has no exit code of its own
+        result.exit_code, result.failure = 2, ending
+    elif ending and outcome.exit_code < 0 and -outcome.exit_code not in _FORWARDED:
+        result.failure = result.failure or ending
+    return result
+
+
+def _entries(journal: IO[bytes]) -> list[Any]:
+    """The child's process id, and then what happened."""
+    written = io.BytesIO(os.pread(journal.fileno(), os.fstat(journal.fileno()).st_size, 0))
+    entries = []
+    with contextlib.suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            entries.append(pickle.load(written))
+    return entries
+
+
+@contextlib.contextmanager
+def _duplicate(stream: int) -> Iterator[int]:
+    copy = os.dup(stream)
+    try:
+        yield copy
+    finally:
+        os.close(copy)
+
+
+@contextlib.contextmanager
+def _forwarding_signals(journal: IO[bytes]) -> Iterator[None]:
+    """The child has a session of its own, which the terminal's Ctrl-C does not reach."""
+
+    def forward(number: int, frame: object) -> None:
+        entries = _entries(journal)
+        if not entries or number in already:  # a second Ctrl-C ends a script that ignores the first
+            raise KeyboardInterrupt
+        already.add(number)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(entries[0], number)
+
+    already: set[int] = set()
+    wanted = [number for number in _FORWARDED if signal.getsignal(number) is not signal.SIG_IGN]
+    before = {number: signal.signal(number, forward) for number in wanted}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,1 @@
+"""Operators that start from the user's own golden or kernel."""

@@ -1,0 +1,1 @@
+"""The files outside custom/, and the toolkit version that they pin."""

@@ -1,0 +1,81 @@
+"""Reading a user's Python file as Python would, without running it."""
+
+import ast
+import tokenize
+import warnings
+from functools import cached_property
+from pathlib import Path
+
+from pypto_op.errors import UserError
+from pypto_op.files import shown
+
+
+class InvalidPythonError(UserError):
+    def __init__(self, path: Path, problem: str, line: int = 1, column: int = 1, text: str = "") -> None:
+        super().__init__(f"{shown(path)}:{line} is not valid Python: {problem}")
+        self.problem, self.line, self.column, self.text = problem, line, column, text
+
+
+class PythonSource:
+    def __init__(self, path: Path, text: str) -> None:
+        self.path, self.text, self.lines = path, text, text.split("\n")
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                self.tree = ast.parse(text)
+        except SyntaxError as error:
+            line, column = max(error.lineno or 1, 1), max(error.offset or 1, 1)
+            raise InvalidPythonError(path, error.msg, line, column, (error.text or "").split("\n")[0]) from None
+        except (RecursionError, MemoryError):
+            raise InvalidPythonError(path, "the code is nested too deeply for Python to compile") from None
+        except ValueError as error:
+            raise InvalidPythonError(path, str(error)) from None
+
+    @cached_property
+    def functions(self) -> dict[str, ast.FunctionDef]:
+        """Those at the top level."""
+        return {node.name: node for node in self.tree.body if isinstance(node, ast.FunctionDef)}
+
+    @cached_property
+    def kernels(self) -> list[ast.FunctionDef]:
+        """The functions, at any depth, that PyPTO's jit decorates."""
+        functions = (node for node in ast.walk(self.tree) if isinstance(node, ast.FunctionDef))
+        return [function for function in functions if any(map(_is_jit, function.decorator_list))]
+
+    @property
+    def jit_count(self) -> int:
+        """How many times the file applies PyPTO's jit, as a decorator or in a call."""
+        return sum(_is_jit(node) for node in ast.walk(self.tree) if isinstance(node, ast.Attribute | ast.Name))
+
+    @cached_property
+    def strings(self) -> list[ast.Constant]:
+        """The string literals, without docstrings."""
+        nodes = list(ast.walk(self.tree))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        constants = [node for node in nodes if isinstance(node, ast.Constant) and node not in docstrings]
+        return [node for node in constants if isinstance(node.value, str)]
+
+
+def python_text(path: Path) -> str:
+    try:
+        with tokenize.open(path) as file:
+            return file.read()
+    except OSError as error:
+        raise UserError(f"cannot read {shown(path)}: {error.strerror}") from None
+    except (SyntaxError, ValueError, LookupError) as error:
+        line = error.object.count(b"\n", 0, error.start) + 1 if isinstance(error, UnicodeDecodeError) else 1
+        problem = "the file is neither UTF-8 nor in a known encoding that it declares; save it as UTF-8"
+        raise InvalidPythonError(path, problem, line) from None
+
+
+def read_source(path: Path) -> PythonSource:
+    return PythonSource(path, python_text(path))
+
+
+def source_line(path: Path, number: int) -> str:
+    return "".join(python_text(path).split("\n")[number - 1 : number]).strip()
+
+
+def _is_jit(node: ast.expr) -> bool:
+    name = ast.unparse(node.func if isinstance(node, ast.Call) else node)
+    return name.rpartition(".")[2] == "jit" and not name.startswith("torch")

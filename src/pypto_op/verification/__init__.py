@@ -1,0 +1,1 @@
+"""Which cases to run, stages, the verdict, and the evidence in MEMORY.md."""

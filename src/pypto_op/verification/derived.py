@@ -1,0 +1,190 @@
+"""Which cases `--full` adds, from what the declared cases showed of the kernel."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pypto_op.records.cases import Profile
+from pypto_op.spec.cases import ANY_TENSOR, Case
+from pypto_op.spec.manifest import Manifest
+from pypto_op.spec.variations import RERUNS, VALUE_PATTERNS, Variation, axis_key
+
+ASSUMED_BLOCK = 16  # for an axis that the kernel does not walk in blocks
+MAX_FAMILIES = 4
+MANY_BLOCKS_LEVEL = 4
+MAX_INPUT_BYTES = 128 << 20
+_SEARCH = 4096  # how far to look for a size that the constraints admit
+
+
+@dataclass(frozen=True)
+class VariableAxis:
+    """A size that can vary. A literal shape repeats one size in several places, so it has several keys."""
+
+    keys: tuple[str, ...]
+    size: int
+    blocks: tuple[int, ...]  # largest first
+    is_declared: bool
+
+
+@dataclass(frozen=True)
+class Family:
+    """A declared case, and the ways in which to vary it."""
+
+    case: Case
+    profile: Profile
+    axes: list[VariableAxis]
+    manifest: Manifest
+
+    def shapes(self) -> list[Variation]:
+        calm = self.ragged()
+        wanted = [({**calm, axis: size}, level) for axis in self.axes for size, level in _sizes(axis.blocks)]
+        if len(self.axes) > 1:
+            wanted.append((dict.fromkeys(self.axes, 1), 3))
+            for long, short in itertools.permutations(self.axes[:3], 2):
+                wanted.append(({**calm, long: 4 * long.blocks[0] + 1, short: max(1, short.blocks[0] // 2 - 1)}, 2))
+        variations = [self.variation(sizes, level) for sizes, level in wanted]
+        return list({each.case_id(self.case): each for each in variations if each is not None}.values())
+
+    def ragged(self) -> dict[VariableAxis, int]:
+        """Whole blocks and a tail on every axis, with no two axes alike."""
+        return {axis: (1 if n else 2) * axis.blocks[0] + 3 + 2 * n for n, axis in enumerate(self.axes)}
+
+    def on_one_shape(self, base: Variation) -> list[Variation]:
+        """Other values, second calls and other partitions."""
+        changes = [dataclasses.replace(base, values=pattern, level=5) for pattern in VALUE_PATTERNS]
+        changes += [dataclasses.replace(base, rerun=rerun, level=2) for rerun in RERUNS]
+        work = max([*base.sizes.values(), *(axis.size for axis in self.axes if not base.sizes)], default=0)
+        for name, block in self.profile.partition.items():
+            whole = block * max(1, math.ceil((work or 4 * block) / block))
+            sizes = sorted({block // 2, 2 * block, whole, 2 * whole} - {0, block})
+            changes += [dataclasses.replace(base, partition={name: size}, level=2) for size in sizes]
+        return changes
+
+    def smaller(self, variation: Variation, axis: VariableAxis) -> list[Variation]:
+        """Candidates for shrinking a failing case along one axis, smallest first."""
+        sizes = {each: variation.sizes.get(each.keys[0], each.size) for each in self.axes}
+        block = axis.blocks[0]
+        steps = {1, 2, 3, block - 1, block, *(n * block + 1 for n in (1, 2, 3, 4, 8, 16, 32)), 2 * block}
+        candidates = [self.variation({**sizes, axis: size}, 3) for size in sorted(steps) if 0 < size < sizes[axis]]
+        kept = [each for each in candidates if each is not None and each.sizes[axis.keys[0]] < sizes[axis]]
+        return [dataclasses.replace(variation, sizes=each.sizes) for each in kept]
+
+    def variation(self, sizes: dict[VariableAxis, int], level: int) -> Variation | None:
+        """The nearest sizes that SPEC.md admits and that fit in memory, if there are any."""
+        chosen = {axis: axis.size for axis in self.axes}
+        for _ in range(2):  # an axis that is bounded by another may move further once that one has
+            for axis, size in sizes.items():
+                nearest = (n for n in self._around(axis, size) if self._admits({**chosen, axis: n}))
+                chosen[axis] = next(nearest, chosen[axis])
+        if self._admits(sizes):
+            chosen = sizes
+        growth = math.prod(size / max(axis.size, 1) for axis, size in chosen.items())
+        if not chosen or self.profile.input_bytes * growth > MAX_INPUT_BYTES:
+            return None
+        return Variation({key: size for axis, size in chosen.items() for key in axis.keys}, level=level)
+
+    def _around(self, axis: VariableAxis, size: int) -> Iterator[int]:
+        low, high = self.manifest.dynamic_axes_ranges.get(axis.keys[0], (1, math.inf))
+        start = int(min(max(size, low, 1), high))
+        return (
+            n
+            for step in range(_SEARCH)
+            for n in dict.fromkeys((start + step, start - step))
+            if max(low, 1) <= n <= high
+        )
+
+    def _admits(self, sizes: dict[VariableAxis, int]) -> bool:
+        dims = {**self.case.dims, **{key: size for axis, size in sizes.items() for key in axis.keys}}
+        # A literal shape gives its sizes to the names that SPEC.md's signature has for them.
+        for name, shape in self.case.inputs.shapes.items():
+            spec = self.manifest.inputs.get(next(iter(self.manifest.inputs), "") if name == ANY_TENSOR else name)
+            for position, (symbol, size) in enumerate(zip((spec and spec.shape) or [], shape, strict=False)):
+                if isinstance(symbol, str) and isinstance(size, int):
+                    dims[symbol] = dims.get(axis_key(name, position), size)
+        if not self.case.dims and not self.manifest.inputs and len(self.manifest.dynamic_axes) == len(sizes):
+            dims.update(zip(self.manifest.dynamic_axes, sizes.values(), strict=True))
+        return self.manifest.admits(dims)
+
+
+def families(manifest: Manifest, runs: Sequence[tuple[Case, Profile]]) -> list[Family]:
+    """One family for each dtype and set of parameters among the declared cases."""
+    groups: dict[str, list[tuple[Case, Profile]]] = {}
+    for case, profile in [run for run in runs if not run[0].cancellation] or runs:
+        groups.setdefault(repr((sorted(case.inputs.dtypes.items()), case.inputs.values)), []).append((case, profile))
+    found = []
+    for group in list(groups.values())[:MAX_FAMILIES]:
+        case, profile = min(group, key=lambda run: (run[0].level != 1, run[1].input_bytes))
+        axes = _named_axes(manifest, case, profile, group) if case.dims else _literal_axes(case, profile)
+        found.append(Family(case, profile, axes, manifest))
+    return found
+
+
+def _named_axes(
+    manifest: Manifest, case: Case, profile: Profile, runs: list[tuple[Case, Profile]]
+) -> list[VariableAxis]:
+    declared = [name for name in [*manifest.dynamic_axes, *manifest.dynamic_axes_ranges] if name in case.dims]
+    names = list(dict.fromkeys(declared)) or _inferred_names(case, runs)
+    return [VariableAxis((name,), case.dims[name], _blocks(profile, case.dims[name]), bool(declared)) for name in names]
+
+
+def _inferred_names(case: Case, runs: list[tuple[Case, Profile]]) -> list[str]:
+    """The dimensions that, in every declared case, have the size of an axis that the kernel marks as dynamic."""
+
+    def always_matches(name: str, dynamic: bool) -> bool:
+        sizes = [
+            ({axis.size for axis in seen.axes if axis.is_dynamic == dynamic}, each.dims.get(name))
+            for each, seen in runs
+        ]
+        return all(size in found for found, size in sizes)
+
+    dynamic = [name for name in case.dims if always_matches(name, True)]
+    certain = [name for name in dynamic if not always_matches(name, False)]
+    flattened = [
+        name
+        for name, size in case.dims.items()
+        if size
+        and not always_matches(name, False)
+        and any(a.is_dynamic and a.size % size == 0 for a in runs[0][1].axes)
+    ]
+    return certain or dynamic[:1] or flattened[:1]
+
+
+def _literal_axes(case: Case, profile: Profile) -> list[VariableAxis]:
+    passed_on = {axis.input_axis: axis.is_dynamic for axis in profile.axes if axis.input_axis}
+    first_input = next((name for name, _ in passed_on), "")
+    dynamic_sizes = {axis.size for axis in profile.axes if axis.is_dynamic}
+    by_size: dict[int, list[str]] = {}
+    for name, shape in case.inputs.shapes.items():
+        for position, size in enumerate(shape):
+            was_flattened = (
+                position == 0 and isinstance(size, int) and any(size and n % size == 0 for n in dynamic_sizes)
+            )
+            is_dynamic = passed_on.get(
+                (first_input if name == ANY_TENSOR else name, position), was_flattened and len(shape) > 1
+            )
+            if is_dynamic and isinstance(size, int):
+                by_size.setdefault(size, []).append(axis_key(name, position))
+    return [VariableAxis(tuple(keys), size, _blocks(profile, size), False) for size, keys in by_size.items()]
+
+
+def _blocks(profile: Profile, size: int) -> tuple[int, ...]:
+    walked = [axis for axis in profile.axes if axis.blocks and (axis.is_dynamic or axis.blocks != (axis.size,))]
+    matching = [axis for axis in walked if axis.size == size] or [a for a in walked if size and a.size % size == 0]
+    blocks = sorted({block for axis in matching for block in axis.blocks}, reverse=True)
+    return tuple(blocks[:2]) or (ASSUMED_BLOCK,)
+
+
+def _sizes(blocks: Sequence[int]) -> list[tuple[int, int]]:
+    """(size, level) along one axis."""
+    block = blocks[0]
+    edges = {1, 2, block // 2, 2 * block, *(each + step for each in blocks for step in (-1, 0, 1))}
+    prime = next(n for n in itertools.count(3 * block + 2) if all(n % d for d in range(2, math.isqrt(n) + 1)))
+    many = 33 if block <= 32 else 17
+    return [
+        *((size, 3) for size in sorted(edges) if size > 0),
+        (2 * block + 3, 2),
+        (prime, 2),
+        (many * block + 3, MANY_BLOCKS_LEVEL),
+    ]

@@ -1,0 +1,166 @@
+"""Running an operator's cases, declared and derived, on a backend."""
+
+import dataclasses
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pypto_op.files import shown
+from pypto_op.records.cases import CaseRequest, CaseRun, Profile
+from pypto_op.records.outcome import Failure
+from pypto_op.records.reasons import Reason
+from pypto_op.records.run import CaseResult, Category, TargetResult
+from pypto_op.report.sentences import put_into_words
+from pypto_op.runtime.backend import Backend
+from pypto_op.spec.cases import Case
+from pypto_op.spec.folder import Operator, Target
+from pypto_op.spec.stages import stage_script
+from pypto_op.spec.variations import Variation
+from pypto_op.verification.derived import families
+from pypto_op.verification.exploration import Exploration, not_run
+from pypto_op.verification.selection import Selection
+from pypto_op.worker import jobs
+
+_CATEGORIES: dict[str, Category] = {
+    "input": "other",
+    "signature": "structural",
+    "cannot_judge": "infra",
+    "host": "infra",
+}
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+class Runner:
+    """Use it in a `with` block. Keyword arguments are those of `Backend`."""
+
+    def __init__(self, run_mode: str = "auto", *, verbose: bool = False, **backend: Any) -> None:
+        self.backend = Backend(run_mode, **backend)
+        self.on_progress: Callable[[int, int], None] = lambda done, planned: None
+        self._verbose = verbose
+        self._done = self._planned = 0
+        self._counting = threading.Lock()
+
+    def __enter__(self) -> "Runner":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.backend.__exit__(*exception)
+
+    def parallel(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+        """Map in threads, in order. The backend limits how many children run at once."""
+        pool = ThreadPoolExecutor(self.backend.jobs)
+        try:
+            return list(pool.map(work, items))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, closing the backend ends the rest
+
+    def verify_target(self, operator: Operator, target: Target, selection: Selection) -> TargetResult:
+        evidence = operator.evidence_hash(target)
+        chosen = selection.choose(operator)
+        cases = _TargetRun(self, operator, target, selection)
+        runs = cases.run_all(chosen)
+        results = [run.result for run in runs]
+        if selection.full and self.backend.mode != "sim":
+            results += cases.derive(chosen, runs)
+        _refuse_empty(results)
+        is_complete = not selection.suite and sum(not change for _, change in chosen) == len(operator.cases)
+        command = selection.command(operator, self.backend.mode, cases.script)
+        return TargetResult(target.name, shown(target.impl), evidence, command, results, is_complete, target.module)
+
+    def run_case(self, request: CaseRequest) -> CaseRun:
+        case, variation = request.case, request.variation
+        outcome = self.backend.run(jobs.run_case, request)
+        run = outcome.value or CaseRun(_stopped(case, variation, outcome.failure))
+        result = run.result
+        if result.status == "fail" and result.category == "precision" and run.limits:
+            limit = next((limit for limit in run.limits if not limit.compensable), None)
+            if limit is None:
+                options = dataclasses.replace(self.backend.options, compensate=True)
+                compensated = self.backend.run_with(options, jobs.run_case, request).value
+                limit = run.limits[0] if compensated and compensated.result.status == "pass" else None
+            if limit:
+                result = run.result = _stopped(case, variation, Failure("cannot_judge", str(limit), limit.site))
+        result.derived = bool(variation)
+        result.level = variation.level if variation else case.level
+        result.seconds, result.chip = round(outcome.seconds, 3), outcome.chip
+        result.output = outcome.output if self._verbose else ""
+        run.failure = outcome.failure
+        put_into_words(result)
+        return run
+
+    def count(self, done: int = 0, planned: int = 0) -> None:
+        with self._counting:
+            self._done += done
+            self._planned += planned
+            self.on_progress(self._done, self._planned)
+
+
+@dataclasses.dataclass
+class _TargetRun:
+    runner: Runner
+    operator: Operator
+    target: Target
+    selection: Selection
+
+    @property
+    def script(self) -> Path | None:
+        """A stage is replayed through its own test script."""
+        script = stage_script(self.target)
+        return script if self.target.module and script.exists() else None
+
+    def run_all(self, cases: Sequence[tuple[Case, Variation]]) -> list[CaseRun]:
+        self.runner.count(planned=len(cases))
+        return self.runner.parallel(lambda each: self._run(*each), cases)
+
+    def derive(self, chosen: list[tuple[Case, Variation]], runs: list[CaseRun]) -> list[CaseResult]:
+        if any(run.result.status != "pass" for run in runs):
+            return [not_run("derived cases", Reason("declared_cases_failed"))]
+        if not runs:  # --levels chose none of the declared cases, but the kernel must be traced
+            chosen = [(self.selection.declared(self.operator)[0], Variation())]
+            runs = self.run_all(chosen)
+            if runs[0].result.status != "pass":
+                return [runs[0].result]
+        profiles: list[tuple[Case, Profile]] = [
+            (change.apply(case), run.profile) for (case, change), run in zip(chosen, runs, strict=True) if run.profile
+        ]
+        found = families(self.operator.manifest, profiles)
+        typical = self.selection.uncovered(self.operator)
+        explorations = [Exploration(each, typical, self.run_all, self.selection.includes) for each in found]
+        return [result for each in explorations for result in each.results()]
+
+    def _run(self, case: Case, variation: Variation) -> CaseRun:
+        run = self.runner.run_case(CaseRequest(self.operator, self.target, case, variation))
+        if run.result.status in ("fail", "error"):
+            alone = Selection(case_ids=(run.result.id,), suite=self.selection.suite)
+            run.result.replay = alone.command(self.operator, self.runner.backend.mode, self.script)
+        self.runner.count(done=1)
+        return run
+
+
+def _stopped(case: Case, variation: Variation, failure: Failure | None) -> CaseResult:
+    assert failure
+    result = CaseResult(variation.case_id(case), case.level, "error", category=_CATEGORIES.get(failure.kind, "runtime"))
+    result.reason = Reason.of(
+        "stopped", message=failure.message, exception=failure.exception, error_code=failure.error_code
+    )
+    result.site, result.step = failure.site, failure.step
+    result.explanation, result.log = failure.explanation, str(failure.log or "")
+    result.findings = [finding for finding in failure.findings if finding.severity == "error"]
+    if fault := next((finding for finding in result.findings if finding.kind == "out_of_bounds"), None):
+        # Whether the interpreter then stops or wraps into the next row is chance; the kernel is wrong either way.
+        result.status, result.category, result.reason = "fail", "structural", Reason.of("sanitizer", finding=fault)
+        result.site = result.explanation = None
+    return result
+
+
+def _refuse_empty(results: list[CaseResult]) -> None:
+    """An empty batch is a fair case, but a run of nothing else has compared no value."""
+    passed = [result for result in results if result.status == "pass"]
+    if not any(leaf.elements for result in passed for leaf in result.leaves):
+        for result in passed:
+            result.status, result.category, result.reason = "error", "other", Reason("all_empty")
+            put_into_words(result)

@@ -1,0 +1,71 @@
+"""From operators to one recorded verdict."""
+
+from collections.abc import Sequence
+
+from pypto_op.errors import UserError
+from pypto_op.files import shown
+from pypto_op.records.run import OperatorResult, RunResult, worst
+from pypto_op.spec.folder import Operator, Target
+from pypto_op.verification import evidence, stage_status, staged
+from pypto_op.verification.runner import Runner
+from pypto_op.verification.selection import Selection
+
+
+def verify_operators(
+    runner: Runner, operators: Sequence[Operator], selection: Selection, target: Target | None = None
+) -> RunResult:
+    """`target` is what a test script asks for: the operator itself, or one stage."""
+    runner.backend.spread(len(operators))
+    results = runner.parallel(lambda operator: verify_operator(runner, operator, selection, target), operators)
+    return as_run(runner, results)
+
+
+def as_run(runner: Runner, results: list[OperatorResult]) -> RunResult:
+    return RunResult(worst(result.status for result in results), runner.backend.mode, runner.backend.versions, results)
+
+
+def verify_operator(
+    runner: Runner, operator: Operator, selection: Selection, target: Target | None = None
+) -> OperatorResult:
+    result = judge(runner, operator, selection, target)
+    try:
+        evidence.record(operator, result, runner.backend.mode)
+        stage_status.record(operator, result)
+    except UserError as error:  # a read-only checkout still gets its verdict
+        result.notes.append(f"the verdict was not recorded: {error}")
+    return result
+
+
+def judge(runner: Runner, operator: Operator, selection: Selection, target: Target | None = None) -> OperatorResult:
+    """The verdict alone: nothing is written to the operator's folder."""
+    result = OperatorResult(operator.name, shown(operator.path), "error")
+    target = target or operator.target
+    try:
+        result.notes += _warnings(operator, selection)
+        evidence.check_readable(operator)
+        if target.name == operator.name:
+            staged.verify_stages(runner, operator, selection, result)
+        if not result.error and all(stage.status in ("pass", "unchecked") for stage in result.targets):
+            result.targets.append(runner.verify_target(operator, target, selection))
+    except UserError as error:
+        result.error = str(error)
+    statuses = [each.status for each in result.targets]
+    result.status = worst([*statuses, "error"] if result.error else statuses)
+    return result
+
+
+def _warnings(operator: Operator, selection: Selection) -> list[str]:
+    manifest, cases = operator.manifest, selection.declared(operator)
+    warnings = [*manifest.warnings, *(warning for case in cases for warning in case.warnings)]
+    warnings += [
+        f"{case.where} is outside SPEC.md's ranges or constraints" for case in cases if not manifest.admits(case.dims)
+    ]
+    for sizes in selection.uncovered(operator):
+        shape = ", ".join(f"{axis}={size}" for axis, size in sizes.items())
+        warnings += [] if selection.full else [f"no case has SPEC.md's P0 shape ({shape}); --full runs it"]
+    if selection.full and cases[0].dims:
+        unread = [rule for rule in manifest.shape_constraints if manifest.holds(rule, cases[0].dims) is None]
+        warnings += [f"SPEC.md: derived cases cannot follow the constraint {rule!r}" for rule in unread]
+        unknown = [axis for axis in manifest.dynamic_axes if axis not in cases[0].dims]
+        warnings += [f"SPEC.md: the dynamic axis {axis!r} is no dimension of the cases" for axis in unknown]
+    return warnings

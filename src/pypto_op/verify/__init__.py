@@ -1,1 +1,0 @@
-"""From cases to verdicts, stages and reports."""

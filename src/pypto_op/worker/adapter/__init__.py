@@ -1,0 +1,1 @@
+"""All that knows PyPTO's internals. The rest of the worker uses it through `api.Adapter`."""

@@ -1,0 +1,77 @@
+"""PyPTO, as the rest of the worker sees it. Importing this module imports PyPTO."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from pypto_op.records.outcome import DeviceSetup, Failure, Options
+from pypto_op.records.script import KernelRun
+from pypto_op.worker.adapter import canary, cost_model
+from pypto_op.worker.adapter.capturing.buffers import Buffers
+from pypto_op.worker.adapter.capturing.capture import Capture
+from pypto_op.worker.adapter.capturing.recorder import Recorder
+from pypto_op.worker.adapter.launch import Launcher
+from pypto_op.worker.adapter.versions import internals
+from pypto_op.worker.adapter.versions.interface import Rewrite
+from pypto_op.worker.checks.provenance import Provenance
+from pypto_op.worker.checks.trace import Trace
+
+if TYPE_CHECKING:
+    from pypto_op.worker.device import Device
+
+
+class Adapter:
+    """Takes over PyPTO's jit for the rest of this process. PyPTO's own files go in `folder`."""
+
+    def __init__(self, setup: DeviceSetup, folder: Path) -> None:
+        self._folder = folder
+        self._launcher = Launcher(setup.mode, setup.options, folder, setup.memory_bytes)
+
+    @property
+    def launch_count(self) -> int:
+        return self._launcher.count
+
+    def recording(self, provenance: Provenance) -> AbstractContextManager[list[Trace]]:
+        """Gives a trace of each launch in the block. Raises Failure if one failed, even if the caller caught that."""
+        return self._launcher.recording(provenance)
+
+    def unobserved(self) -> AbstractContextManager[list[str]]:
+        """Launch with no checks, which would take longer than a kernel does. Gives the names of those launched."""
+        return self._launcher.unobserved()
+
+    def report_launches(self, listener: Callable[[KernelRun | Failure], None]) -> None:
+        """For a script, which launches kernels when it likes."""
+        self._launcher.listener = listener
+        internals.silence_diagnostics()
+
+    def recorder(self, rewrite: Rewrite, buffers_on: "Device | None" = None) -> Recorder:
+        """Collects the values inside each kernel: from the interpreter, or else in buffers on a device."""
+        return Buffers(self._launcher, rewrite, buffers_on) if buffers_on else Capture(self._launcher, rewrite)
+
+    def use_cost_model(self) -> None:
+        """From now on kernels are simulated, and compute nothing."""
+        self._launcher = Launcher("sim", Options(), self._folder, memory_bytes=0)
+        cost_model.prepare(self._folder)
+
+    def estimates(self) -> list[tuple[float, Path]]:
+        """Microseconds and a Perfetto trace for each launch so far."""
+        return cost_model.estimates(self._folder, self.launch_count)
+
+    def canary_input(self) -> torch.Tensor:
+        return torch.arange(canary.ROWS * canary.COLUMNS, dtype=torch.float32).reshape(canary.ROWS, canary.COLUMNS)
+
+    def double_and_add_one(self, x: torch.Tensor) -> torch.Tensor:
+        return canary.wrapper(x)
+
+    @staticmethod
+    def wrap_kernel_calls(decorator: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:
+        """Apply `decorator` to every call of a jit function."""
+        internals.jit_class.__call__ = decorator(internals.jit_class.__call__)
+
+    @staticmethod
+    def replace_device_only_functions(replacement: Callable[[str], object]) -> None:
+        """Without CANN these compute nothing, and do not say so. `replacement` is given the name of each."""
+        internals.native.DeviceRunOnceDataFromHost = replacement("pypto.runtime._device_run_once_data_from_host")

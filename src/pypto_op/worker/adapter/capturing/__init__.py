@@ -1,0 +1,1 @@
+"""Getting at the values inside a kernel."""

@@ -1,0 +1,132 @@
+"""Save points in PyPTO's graph, and the values that its interpreter leaves for them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from pypto import pypto_impl
+
+from pypto_op.records.outcome import Site
+from pypto_op.worker.adapter.versions import native_scalar
+from pypto_op.worker.drift.values import Captured, Pass, Store, ViewAxis
+
+_PREFIX = "pypto-op"
+ROUNDED = -1  # among a probe's sources: an operation that gave 16 bits
+_DTYPES = {
+    "FP32": torch.float32,
+    "FP16": torch.float16,
+    "BF16": torch.bfloat16,
+    "BOOL": torch.bool,
+    "INT8": torch.int8,
+    "INT16": torch.int16,
+    "INT32": torch.int32,
+    "INT64": torch.int64,
+    "UINT8": torch.uint8,
+}
+
+stock_save = pypto_impl.ToFile
+
+
+@dataclass(eq=False)
+class Probe:
+    """A save point. Its passes, offsets and label hold PyPTO's symbolic integers."""
+
+    name: str
+    site: Site
+    passes: tuple[Pass, ...]
+    offsets: dict[ViewAxis, Any]
+    cell: int  # the identity of the tensor that holds the value
+    sources: frozenset[int]  # the cells that the value is computed from
+    write: Store | None = None
+    label: tuple[Any, ...] | None = None
+
+    def mapped(self, convert: Callable[[Any], int]) -> "Probe":
+        """With each of its integers converted."""
+        passes = (each.mapped(convert) for each in self.passes)
+        return replace(
+            self,
+            passes=tuple(passes),
+            offsets={axis: convert(offset) for axis, offset in self.offsets.items()},
+            write=self.write and self.write._replace(offsets=tuple(map(convert, self.write.offsets))),
+            label=self.label and tuple(map(convert, self.label)),
+        )
+
+
+class Probes:
+    def __init__(self) -> None:
+        self._planted: list[tuple[Probe, tuple[int, ...], torch.dtype]] = []  # with places in a file's name
+
+    def plant(self, probe: Probe, tensor: Any, condition: Any = 1) -> bool:
+        """Returns whether PyPTO can save such a tensor."""
+        dtype = torch_dtype(tensor)
+        if dtype is None or min(tensor.GetShape(), default=0) <= 0:
+            return False
+        symbols: list[Any] = []
+
+        def place(number: Any) -> int:
+            symbols.append(native_scalar(number))
+            return len(symbols) - 1
+
+        placed = probe.mapped(place)
+        # The interpreter evaluates the distinct symbols into the file's name, whose length is limited.
+        texts = [symbol.Dump() for symbol in symbols]
+        distinct = dict(zip(texts, symbols, strict=True))
+        name = f"{_PREFIX}_{len(self._planted)}" + "_{S}" * len(distinct)
+        stock_save(tensor, name, list(distinct.values()), native_scalar(condition))
+        self._planted.append(
+            (placed.mapped(lambda at: list(distinct).index(texts[at])), tuple(tensor.GetShape()), dtype)
+        )
+        return True
+
+    def read(self, folder: Path) -> list[Captured]:
+        """Every value that was saved under `folder`, in the order of execution."""
+        files = {path: [int(part) for part in path.stem.split("_")[1:]] for path in folder.rglob(f"{_PREFIX}_*.data")}
+        held: dict[int, dict[tuple[int, ...], Captured]] = defaultdict(dict)  # by cell, and by offset within it
+        values = []
+        for path, (index, *numbers, _) in sorted(files.items(), key=lambda item: item[1][-1]):  # by microsecond
+            planted, block, dtype = self._planted[index]
+            tensor = _load(path, block, dtype)
+            if tensor is None:
+                continue
+            probe = planted.mapped(numbers.__getitem__)
+            value = Captured(
+                probe.name, probe.site, probe.passes, tensor, block, probe.offsets, [], probe.write, probe.label
+            )
+            value.parents = [parent for cell in probe.sources for parent in held[cell].values()]
+            value.is_rounded = ROUNDED in probe.sources or any(parent.is_rounded for parent in value.parents)
+            if not (value.write and value.write.offsets):
+                held[probe.cell].clear()
+            held[probe.cell][value.write.offsets if value.write else ()] = value
+            values.append(value)
+        _add_destinations(values)
+        return values
+
+
+def torch_dtype(tensor: Any) -> torch.dtype | None:
+    return None if tensor.IsEmpty() else _DTYPES.get(str(tensor.GetDataType()).rpartition("_")[2])
+
+
+def _add_destinations(values: list[Captured]) -> None:
+    """Where an iteration stores its result says where its values belong, even if it reads from the wrong place."""
+    places: dict[tuple[Pass, ...], dict[ViewAxis, int]] = defaultdict(dict)
+    for store in values:
+        if store.write and store.write.address is not None:
+            for axis, (size, offset) in enumerate(zip(store.block, store.write.offsets, strict=False)):
+                places[store.passes][ViewAxis(len(store.passes), store.name, -1, axis, size)] = offset
+    for value in values:
+        for depth in range(len(value.passes)):
+            value.offsets = places[value.passes[: depth + 1]] | value.offsets
+
+
+def _load(path: Path, block: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor | None:
+    """The data is the whole block; the file beside it gives the valid shape."""
+    data = bytearray(path.read_bytes())
+    facts = dict(line.split(",", 1) for line in path.with_suffix(".csv").read_text().splitlines())
+    valid = [max(int(size), 0) for size in facts["shape"].split("x")]
+    if len(data) != math.prod(block) * dtype.itemsize or len(valid) != len(block):
+        return None
+    return torch.frombuffer(data, dtype=dtype).reshape(block)[tuple(map(slice, valid))]

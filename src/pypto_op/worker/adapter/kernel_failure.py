@@ -1,0 +1,54 @@
+"""From an exception inside a launch to its first cause, and the user's line."""
+
+import re
+import traceback
+
+from pypto_op.records.outcome import Failure, Site
+from pypto_op.worker.adapter import errors
+from pypto_op.worker.adapter.repairs import limits
+from pypto_op.worker.adapter.versions import internals
+from pypto_op.worker.checks.trace import Trace
+
+_ERROR_CODE = re.compile(r"Errcode: (F[0-9A-F]{5})\b", re.IGNORECASE)
+_INTERPRETER_CODES = "FB"
+_UNWRITTEN_READ = re.compile("FB1002|FB100E")
+
+
+def kernel_failure(error: Exception, launch: Trace, traced: bool) -> Failure:
+    chain = errors.chain(error)
+    everything, text, exception = "\n".join(map(str, chain)), errors.plain_text(chain[0]), type(chain[0]).__name__
+    in_pypto = isinstance(chain[0], RuntimeError) or "Parser" in exception
+    recording_site = next(filter(None, map(_recording_site, chain)), None)
+    site = recording_site or errors.quoted_site(everything) or _interpreted_site(everything, launch) or launch.site
+    if limit := limits.limit_behind(everything, launch, site):
+        return Failure("cannot_judge", str(limit), site)
+    code = found[1] if (found := _ERROR_CODE.search(text)) else ""
+    return Failure(
+        "kernel",
+        text if in_pypto else f"{exception}: {text}",
+        site,
+        deliberate="AssertionError" in exception + text or errors.describe_exception(chain[0]).deliberate,
+        traced=traced,
+        exception="" if in_pypto else exception,
+        error_code=code,
+        is_compile_error=bool(code) and not code.startswith(_INTERPRETER_CODES),
+        reason_is_logged="Run pass failed" in text,
+    )
+
+
+def _recording_site(error: BaseException) -> Site | None:
+    """The user's line, if the error arose while a statement of the kernel was being recorded."""
+    parsed = [internals.statement_site(frame) for frame, _ in traceback.walk_tb(error.__traceback__)]
+    statements = [site for site in parsed if site][1:]  # the first is the kernel's `def`
+    is_launch_itself = any(frame.f_code.co_name == "execute" for frame, _ in traceback.walk_tb(error.__traceback__))
+    return (None if is_launch_itself else errors.site_of(error)) or (statements[-1] if statements else None)
+
+
+def _interpreted_site(text: str, launch: Trace) -> Site | None:
+    """The interpreter names only the kind of operation; that is enough when one line has it."""
+    if _UNWRITTEN_READ.search(text):
+        first_uses = {access.buffer: access for access in reversed(launch.accesses) if access.buffer.is_workspace}
+        return next((access.site for access in first_uses.values() if not access.writes), None)
+    opcode = re.search(r"(\w+)OpError", text)
+    sites = {site for name, site in launch.operations if opcode and name.upper() == opcode[1]}
+    return sites.pop() if len(sites) == 1 else None

@@ -1,0 +1,162 @@
+"""The two native libraries of CPU mode, built once and cached: PyPTO's calculator and our interpreter patch.
+
+The front process builds them, so nothing here imports torch or PyPTO until `load_pypto`.
+"""
+
+import contextlib
+import ctypes
+import functools
+import hashlib
+import importlib
+import importlib.util
+import os
+import platform
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from pypto_op import commands
+from pypto_op.errors import UserError
+from pypto_op.files import cache_dir
+
+PATCH_VARIABLE = "PYPTO_OP_INTERPRETER_PATCH_LIBRARY"
+_SWITCH_VARIABLES = ("PYPTO_OP_INTERPRETER_PATCH", "PYPTO_OP_ACCELERATOR")  # the second is its earlier name
+
+_INTERPRETER = "lib/libtile_fwk_interface.so"
+# SHA-256 of each interpreter library that the patch was tested on: the 0.2.0 wheels for x86_64.
+_TESTED_BUILDS = {"65252aedcd4ab41573059cc0fe5ffe2b9473c9b41fd80e35142b4719e4ca9fd4"}
+
+Notify = Callable[[str], None]
+
+
+@functools.cache
+def _calculator_name() -> str:
+    sources = sorted(path for path in _calculator_source().rglob("*") if path.is_file())
+    return f"calculator-{_digest([_package('torch') / 'version.py', *sources])}.so"
+
+
+def calculator_path() -> Path:
+    return cache_dir() / _calculator_name()
+
+
+def ensure_calculator(torch_build: tuple[str, str, bool], notify: Notify) -> None:
+    version, torch_root, new_abi = torch_build
+
+    def build(folder: Path) -> Path:
+        notify("Building PyPTO's calculator, once for this torch and PyPTO (about half a minute)")
+        # Links, because PyPTO's CMake files do not quote these paths.
+        (folder / "torch").symlink_to(torch_root)
+        (folder / "lib").symlink_to(_package("pypto") / "lib")
+        source = folder / "lib" / _calculator_source().relative_to(_package("pypto") / "lib")
+        settings = {"VERSION": version, "ROOT_PATH": folder / "torch", "C_GLIBCXX_USE_CXX11_ABI": int(new_abi)}
+        defines = [f"-DPY3_MOD_TORCH_{name}={value}" for name, value in settings.items()]
+        _run(["cmake", "-S", str(source), "-B", "build", "-DCMAKE_BUILD_TYPE=Release", *defines], folder, notify)
+        _run(["cmake", "--build", "build", "-j", str(min(4, len(os.sched_getaffinity(0))))], folder, notify)
+        return next((folder / "build").rglob("libtile_fwk_calculator.so"))
+
+    _build_once(calculator_path(), build, notify)
+
+
+def ensure_patch() -> Path | None:
+    """None when it is switched off, when this PyPTO build is untested, or when it will not compile."""
+    interpreter = _package("pypto") / _INTERPRETER
+    switch = next(filter(None, map(os.environ.get, _SWITCH_VARIABLES)), "")
+    if switch.lower() in ("0", "off", "false", "no") or not interpreter.exists():
+        return None
+    if hashlib.sha256(interpreter.read_bytes()).hexdigest() not in _TESTED_BUILDS:
+        return None
+    source = Path(__file__).with_name("interpreter_patch.cpp")
+    library = cache_dir() / f"interpreter-patch-{_digest([source])}.so"
+
+    def build(folder: Path) -> Path:
+        flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-D_GLIBCXX_USE_CXX11_ABI=0"]
+        _run(["g++", *flags, str(source), "-ldl", "-o", "built.so"], folder, lambda _: None)
+        return folder / "built.so"
+
+    with contextlib.suppress(UserError):
+        _build_once(library, build, lambda _: None)
+    return library if library.exists() else None
+
+
+def canary_stamp(is_patched: bool) -> Path:
+    """A file that exists once the canary has passed on exactly this installation and this adapter."""
+    pypto = _package("pypto")
+    files = [*pypto.rglob("*.so"), *pypto.rglob("*.py"), calculator_path(), *Path(__file__).parent.rglob("*.py")]
+    state = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(files)]
+    return cache_dir() / "canary" / hashlib.sha256(repr((state, is_patched)).encode()).hexdigest()[:16]
+
+
+def load_pypto() -> None:
+    """Import PyPTO, after the patch if there is one."""
+    importlib.import_module("torch")
+    library = patch()
+    importlib.import_module("pypto")
+    if library:
+        library.patch_bind(os.fsencode(_package("pypto") / _INTERPRETER))
+    with contextlib.suppress(OSError, UserError):  # if it is still being built, each child loads it
+        load_calculator()
+
+
+@functools.cache
+def patch() -> ctypes.CDLL | None:
+    path = os.environ.get(PATCH_VARIABLE)
+    return ctypes.CDLL(path, ctypes.RTLD_GLOBAL) if path else None
+
+
+@functools.cache
+def load_calculator() -> None:
+    ctypes.CDLL(str(calculator_path()), ctypes.RTLD_GLOBAL)
+
+
+def _package(name: str) -> Path:
+    spec = importlib.util.find_spec(name)
+    if spec is None or spec.origin is None:
+        raise UserError(f"{name} is not installed; run `pypto-op doctor`")
+    return Path(spec.origin).parent
+
+
+def _calculator_source() -> Path:
+    for project in (_package("pypto") / "lib").glob("**/calculator/CMakeLists.txt"):
+        return project.parent
+    raise UserError(f"the PyPTO in {_package('pypto')} has no calculator, so CPU mode cannot use it")
+
+
+def _digest(files: Iterable[Path]) -> str:
+    digest = hashlib.sha256(repr((platform.machine(), os.confstr("CS_GNU_LIBC_VERSION"))).encode())
+    for path in files:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _build_once(library: Path, build: Callable[[Path], Path], notify: Notify) -> None:
+    """The lock dies with its holder, and the library appears whole or not at all."""
+    if library.exists():
+        return
+    import tempfile
+
+    import filelock  # slow to import, and needed only on the first run
+
+    lock = filelock.FileLock(library.with_suffix(".lock"))
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        notify("Waiting for another run to finish building PyPTO's calculator")
+        lock.acquire()
+    try:
+        if not library.exists():
+            with tempfile.TemporaryDirectory(prefix="pypto-op-build-") as folder:
+                draft = library.with_suffix(".draft")
+                shutil.copy(build(Path(folder)), draft)
+                draft.replace(library)
+    finally:
+        lock.release()
+
+
+def _run(command: Sequence[str], folder: Path, notify: Notify) -> None:
+    # Under `make -j` the parent's job server would be inherited, without its descriptors.
+    env = {name: value for name, value in os.environ.items() if name not in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")}
+    done = commands.run(command, env=env, cwd=folder, on_wait=lambda seconds: notify(f"  still compiling, {seconds} s"))
+    if done.code:
+        lines = done.output.splitlines()
+        errors = [line for line in lines if "error" in line.lower()][:5] or lines[-5:]
+        raise UserError("\n".join([f"{command[0]} could not build PyPTO's calculator:", *errors]))

@@ -1,0 +1,1 @@
+"""Where PyPTO's interpreter computes something else than a device does."""

@@ -1,0 +1,1 @@
+"""Following a kernel while PyPTO records it."""

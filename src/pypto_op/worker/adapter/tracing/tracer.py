@@ -1,0 +1,162 @@
+"""Filling in a Trace while PyPTO records the kernel, and planting probes that print each access as it runs."""
+
+import linecache
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import pypto
+from pypto import pypto_impl
+
+from pypto_op.records.outcome import InterpreterLimit
+from pypto_op.worker.adapter.tracing.hooks import current_site
+from pypto_op.worker.adapter.tracing.observers import Observer
+from pypto_op.worker.adapter.versions import identity, native_scalar, scalar
+from pypto_op.worker.checks.trace import Access, AccessEvent, Buffer, KernelLoop, Trace
+
+PROBE = re.compile(r"@pypto-op(-limit)?((?: -?\d+)+)\n")
+
+_REDUCTIONS = {"Sum", "Amax", "Amin", "Prod", "Var", "cumsum"}
+_UNKNOWN_FOOTPRINT = re.compile("scatter|index|gather|tensordata|reshape|squeeze|assign|shmem|nop|fillpad", re.I)
+
+
+class Tracer(Observer):
+    def __init__(self, launch: Trace, probing: bool) -> None:
+        self.launch, self.probing = launch, probing
+        self.loops: list[KernelLoop] = []
+        self.indices: list[Any] = []  # the symbolic index of each open loop
+        self._buffers: dict[int, tuple[Buffer, Any]] = {}  # holding the tensor keeps its id unique
+        self._conditional_limits: list[InterpreterLimit] = []
+        self._recording = False
+
+    def buffer(self, tensor: Any) -> Buffer:
+        known = self._buffers.get(identity(tensor))
+        return known[0] if known else self._register(tensor, Buffer(tensor.GetName() or "a block"))
+
+    def begin_kernel(self, arguments: Sequence[Any]) -> None:
+        self._recording = True
+        for index, tensor in enumerate(arguments):
+            self.launch.buffers.append(self._register(tensor, Buffer(tensor.GetName(), argument=index)))
+
+    def declare(self, tensor: Any) -> None:
+        if self._recording:
+            self._register(tensor, Buffer("", is_workspace=True, loops=tuple(self.loops)))
+
+    def enter_loop(self, bounds: Sequence[Any], options: dict[str, Any]) -> None:
+        site = current_site()
+        written = site and re.search(r"for \(?(\w+)", linecache.getline(site.file, site.line))
+        name = written[1] if written else options.get("idx_name", "index")
+        self.loops.append(KernelLoop(name, self._trips(bounds, options), bool(options.get("submit_before_loop"))))
+        self.launch.loops.append(self.loops[-1])
+        self.indices.append(None)
+
+    def begin_body(self, index: Any) -> None:
+        self.indices[-1] = index
+
+    def leave_loop(self) -> None:
+        self.loops.pop()
+        self.indices.pop()
+
+    def move(self, target: Any, source: Any) -> None:
+        self._use(target).replaced = True
+
+    def before_operation(self, name: str, arguments: Sequence[Any]) -> None:
+        tensors = tensors_in(arguments)
+        if not self._recording or not (tensors or name in ("Full", "Range")):
+            return
+        self.launch.operations.append((name, current_site()))
+        self.launch.multiplies_matrices |= "Matmul" in name
+        if name == "View" and len(arguments) > 2:
+            self._view(*arguments)
+        elif name == "Assemble":
+            pieces, target = arguments[:2] if isinstance(arguments[0], list) else ([arguments[:2]], arguments[2])
+            for source, offsets in pieces:
+                self._read_whole(source)
+                self._access(target, True, source.GetShape(), offsets, valid_shape(source))
+        elif name == "View" or _UNKNOWN_FOOTPRINT.search(name):
+            for tensor in tensors:
+                self._use(tensor).opaque = True
+        else:
+            for tensor in tensors:
+                self._read_whole(tensor)
+        if name in _REDUCTIONS and tensors[0].GetShape():
+            if not pypto.get_vec_tile_shapes():  # PyPTO would end the process with SIGSEGV
+                raise RuntimeError(f"tile shape not set: call pypto.set_vec_tile_shapes before {name.lower()}")
+            shape = tensors[0].GetShape()
+            axis = arguments[1] if isinstance(arguments[1], int) else -1
+            self.launch.reductions.add((axis % len(shape) - len(shape), shape[axis % len(shape)]))
+
+    def limit_if(self, condition: Any, limit: InterpreterLimit) -> None:
+        """Report a limit only if the symbolic `condition` ever holds while the kernel runs."""
+        if self.probing:
+            pypto_impl.PrintIf(native_scalar(condition), f"@pypto-op-limit {len(self._conditional_limits)}", [], [])
+            self._conditional_limits.append(limit)
+
+    def read_events(self, printed: str) -> None:
+        for probe in PROBE.finditer(printed):
+            index, *numbers = map(int, probe[2].split())
+            if probe[1]:
+                self.launch.add_limit(self._conditional_limits[index])
+                continue
+            access = self.launch.accesses[index]
+            depth, rank = len(access.loops), len(access.block)
+            offsets, valid, extent = (numbers[depth + part * rank : depth + (part + 1) * rank] for part in range(3))
+            self.launch.events.append(AccessEvent(access, numbers[:depth], offsets, valid, extent))
+
+    def _register(self, tensor: Any, buffer: Buffer) -> Buffer:
+        self._buffers[identity(tensor)] = buffer, tensor
+        return buffer
+
+    def _use(self, tensor: Any) -> Buffer:
+        buffer = self.buffer(tensor)
+        if buffer.is_workspace and not buffer.name:  # it is named only after it is made
+            buffer.name = tensor.GetName() or "a pypto.tensor"
+            self.launch.buffers.append(buffer)
+        return buffer
+
+    def _view(self, source: Any, block: Sequence[int], *rest: Any) -> None:
+        offsets = rest[-1]
+        if not len(block) == len(offsets) == source.Dim() or not all(isinstance(size, int) for size in block):
+            return  # PyPTO is about to refuse this
+        clamped = zip(valid_shape(source), offsets, block, strict=True)
+        valid = rest[0] if len(rest) == 2 else [(have - scalar(at)).max(0).min(size) for have, at, size in clamped]
+        self._access(source, False, block, offsets, valid)
+
+    def _read_whole(self, tensor: Any) -> None:
+        buffer = self._use(tensor)
+        if buffer.is_workspace and not buffer.replaced and not tensor.IsEmpty():
+            self._access(tensor, False, tensor.GetShape(), [0] * tensor.Dim(), valid_shape(tensor))
+
+    def _access(self, tensor: Any, writes: bool, block: Sequence[int], offsets: Any, valid: Sequence[Any]) -> None:
+        if tensor.IsEmpty() or not len(block) == len(offsets) == len(valid) == tensor.Dim():
+            return
+        buffer = self._use(tensor)
+        self.launch.accesses.append(Access(buffer, writes, list(block), tuple(self.loops), current_site()))
+        if self.probing:
+            numbers = [native_scalar(value) for value in (*self.indices, *offsets, *valid, *self._extent(tensor))]
+            text = f"@pypto-op {len(self.launch.accesses) - 1}" + " {S}" * len(numbers)
+            pypto_impl.PrintIf(native_scalar(1), text, [], numbers)
+
+    def _extent(self, tensor: Any) -> list[Any]:
+        argument = self.buffer(tensor).argument
+        given = [] if argument is None else self.launch.arguments[argument].shape
+        dynamic = given if len(given) == tensor.Dim() else valid_shape(tensor)
+        return [size if size >= 0 else real for size, real in zip(tensor.GetShape(), dynamic, strict=True)]
+
+    def _trips(self, bounds: Sequence[Any], options: dict[str, Any]) -> int | None:
+        shapes = {f"ARG_{argument.name}": argument.shape for argument in self.launch.arguments}
+        names = {"RUNTIME_GetInputShapeDim": lambda shape, axis: shape[axis], "RUNTIME_Min": min, "RUNTIME_Max": max}
+        try:  # the text is PyPTO's own rendering of a symbolic integer
+            limits = [eval(str(bound).replace("/", "//"), {"__builtins__": {}}, names | shapes) for bound in bounds]
+            return -(-len(range(*limits)) // int(max(options.get("unroll_list") or [1])))
+        except (NameError, SyntaxError, TypeError, ValueError, LookupError, ArithmeticError):
+            return None
+
+
+def tensors_in(values: Sequence[Any]) -> list[Any]:
+    nested = [tensor for value in values if isinstance(value, list | tuple) for tensor in tensors_in(value)]
+    return [value for value in values if isinstance(value, pypto_impl.Tensor)] + nested
+
+
+def valid_shape(tensor: Any) -> list[Any]:
+    return [] if tensor.IsEmpty() else [scalar(size) for size in tensor.GetValidShape() or tensor.GetShape()]

@@ -1,0 +1,1 @@
+"""Checks that need no golden: unwritten memory, where outputs come from, and a launch's accesses."""

@@ -1,0 +1,158 @@
+"""Following data through a wrapper: what torch allocated, moved or computed, and what a kernel wrote."""
+
+import contextlib
+import enum
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from pypto_op.host.sites import is_users
+from pypto_op.records.outcome import Site
+from pypto_op.worker.checks import poison
+
+_FILLS = {"fill", "zero"}
+# Layout and dtype changes are a wrapper's business; arithmetic is the kernel's.
+_MOVES = {
+    *("clone", "copy", "_to_copy", "to", "contiguous", "cat", "stack", "constant_pad_nd", "repeat", "flip", "roll"),
+    *("_unsafe_view", "repeat_interleave", "index", "index_select", "index_put", "index_copy", "gather", "embedding"),
+    *("lift_fresh", "lift_fresh_copy", "resize", "set", "squeeze", "unsqueeze", "t", "transpose", "detach"),
+    *("npu_dtype_cast", "_npu_dtype_cast", "npu_format_cast", "_npu_format_cast", "_copy_from"),
+}
+_ESCAPES = {"numpy", "__array__", "tolist"}
+
+
+class DataSource(enum.Flag):
+    NONE = 0
+    INPUT = enum.auto()
+    KERNEL = enum.auto()
+    POISON = enum.auto()
+
+
+@dataclass(frozen=True)
+class Origin:
+    sources: DataSource = DataSource.NONE
+    maths: str = ""  # the first torch arithmetic on the way here, with its line
+
+    def __or__(self, other: "Origin") -> "Origin":
+        return Origin(self.sources | other.sources, self.maths or other.maths)
+
+    @property
+    def is_data(self) -> bool:
+        return bool(self.sources & (DataSource.INPUT | DataSource.KERNEL))
+
+
+class Provenance:
+    def __init__(self, inputs: Any, other_poison: bool) -> None:
+        self.other_poison = other_poison
+        self.poison_is_ambiguous = False
+        self._paused = False
+        self._escape = Origin()
+        self._origins: dict[int, tuple[Origin, torch.Tensor]] = {}  # holding the tensor keeps its address unique
+        for tensor in _tensors(inputs):
+            self._set(tensor, Origin(DataSource.INPUT))
+
+    def origin(self, tensor: torch.Tensor) -> Origin:
+        unseen = self._escape if tensor.is_floating_point() else Origin()  # what left through numpy may come back
+        return self._origins.get(_address(tensor), (unseen, tensor))[0]
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        with _Escapes(self._on_escape), Interceptor(self._run_operation):
+            yield
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        before, self._paused = self._paused, True
+        try:
+            yield
+        finally:
+            self._paused = before
+
+    def note_launch(self, read: Sequence[torch.Tensor], written: Sequence[torch.Tensor]) -> None:
+        # Index arithmetic, such as lengths to offsets, prepares a launch; arithmetic on values does the kernel's job.
+        maths = [self.origin(tensor).maths for tensor in read if tensor.is_floating_point() or _feeds(tensor, written)]
+        for tensor in written:
+            self._set(tensor, self.origin(tensor) | Origin(DataSource.KERNEL, next(filter(None, maths), "")))
+
+    def _on_escape(self, name: str, tensor: torch.Tensor) -> None:
+        if not self._paused and tensor.is_floating_point() and self.origin(tensor).is_data:
+            self._escape |= Origin(DataSource.INPUT, f"Tensor.{name} at {_caller()}")
+
+    def _run_operation(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        result = function(*args, **kwargs)
+        self._on_operation(function, args, kwargs, result)
+        return result
+
+    def _on_operation(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> None:
+        if self._paused or function.is_view:
+            return
+        operation = function.overloadpacket.__name__
+        name, results = operation.removesuffix("_"), _tensors(result)
+        origin = Origin()
+        if name in poison.UNINITIALISED:
+            poison.fill(result, self.other_poison)
+            self.poison_is_ambiguous |= not poison.is_exact(result.dtype)
+            origin = Origin(DataSource.POISON)
+        elif not (name.startswith("new_") or name.endswith("_like")):
+            for tensor in _tensors((args, kwargs)):
+                origin |= self.origin(tensor)
+            if origin.is_data and name not in _MOVES and name not in _FILLS:
+                origin |= Origin(maths=f"torch's {operation} at {_caller()}")
+        for tensor in results or _tensors(args[:1] if operation.endswith("_") else ()):
+            self._set(tensor, origin)
+
+    def _set(self, tensor: torch.Tensor, origin: Origin) -> None:
+        self._origins[_address(tensor)] = origin, tensor
+
+
+class Interceptor(TorchDispatchMode):
+    """Hands each of torch's operations to `handler`, which gives its result."""
+
+    def __init__(self, handler: Callable[[Any, Sequence[Any], dict[str, Any]], Any]) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._handler = handler
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # skipping it imports it, which takes seconds
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return self._handler(func, args, kwargs or {})
+
+
+class _Escapes(TorchFunctionMode):
+    def __init__(self, listener: Callable[[str, torch.Tensor], None]) -> None:
+        super().__init__()
+        self._listener = listener
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__name__", "") in _ESCAPES:
+            self._listener(func.__name__, args[0])
+        return func(*args, **(kwargs or {}))
+
+
+def _feeds(tensor: torch.Tensor, written: Sequence[torch.Tensor]) -> bool:
+    """Whether an integer tensor could itself be the result that a kernel merely passes on."""
+    return any((tensor.dtype, tensor.numel()) == (output.dtype, output.numel()) for output in written)
+
+
+def _tensors(values: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
+
+
+def _address(tensor: torch.Tensor) -> int:
+    return int(tensor.untyped_storage().data_ptr())
+
+
+def _caller() -> Site | str:
+    frame: FrameType | None = sys._getframe()
+    while frame and not is_users(frame.f_code.co_filename):
+        frame = frame.f_back
+    return Site(frame.f_code.co_filename, frame.f_lineno) if frame else "an unknown line"

@@ -1,0 +1,87 @@
+"""What one kernel launch did, as plain data."""
+
+from dataclasses import dataclass, field
+
+from pypto_op.records.outcome import InterpreterLimit, SanitizerFinding, Site
+
+
+@dataclass(eq=False)
+class KernelLoop:
+    index_name: str
+    trips: int | None  # None where the bounds depend on data or on another loop
+    submits: bool  # submit_before_loop
+
+
+@dataclass(eq=False)
+class Buffer:
+    """A tensor that the kernel views or assembles into."""
+
+    name: str
+    argument: int | None = None
+    is_workspace: bool = False  # made by pypto.tensor()
+    loops: tuple[KernelLoop, ...] = ()  # around a workspace's declaration
+    replaced: bool = False  # by `move` or `[:] =`
+    opaque: bool = False  # used by an operation whose footprint is not traced
+
+
+@dataclass(eq=False)
+class Access:
+    """A view, an assemble, or an operation on a whole workspace, where it stands in the source."""
+
+    buffer: Buffer
+    writes: bool
+    block: list[int]
+    loops: tuple[KernelLoop, ...]
+    site: Site | None
+
+
+@dataclass
+class AccessEvent:
+    """One execution of an access."""
+
+    access: Access
+    iteration: list[int]
+    offsets: list[int]
+    valid: list[int]
+    extent: list[int]
+
+
+@dataclass
+class Argument:
+    name: str
+    shape: list[int]
+    dtype: str
+    dynamic_axes: list[int]
+    address: int
+
+
+@dataclass
+class Trace:
+    kernel: str
+    site: Site
+    arguments: list[Argument]
+    operations: list[tuple[str, Site | None]] = field(default_factory=list)
+    reductions: set[tuple[int, int]] = field(default_factory=set)  # (axis counted from the end, length)
+    loops: list[KernelLoop] = field(default_factory=list)
+    buffers: list[Buffer] = field(default_factory=list)
+    accesses: list[Access] = field(default_factory=list)
+    events: list[AccessEvent] = field(default_factory=list)
+    limits: list[InterpreterLimit] = field(default_factory=list)
+    findings: list[SanitizerFinding] = field(default_factory=list)
+    multiplies_matrices: bool = False
+
+    @property
+    def carries_state(self) -> bool:
+        """Whether one iteration may build on another's result, so that the partition orders the arithmetic."""
+        written = {access.buffer for access in self.accesses if access.writes}
+        reread = any(access.buffer in written for access in self.accesses if not access.writes)
+        return reread or any(buffer.replaced or buffer.opaque or buffer.is_workspace for buffer in self.buffers)
+
+    def add_limit(self, limit: InterpreterLimit) -> None:
+        if all(known.pattern != limit.pattern for known in self.limits):
+            self.limits.append(limit)
+
+    def block_sizes(self, argument: int, axis: int) -> set[int]:
+        """The sizes of the blocks in which the kernel walks one axis of an argument."""
+        walked = [access for access in self.accesses if access.buffer.argument == argument and access.loops]
+        return {access.block[axis] for access in walked if axis < len(access.block) and access.block[axis] > 0}

@@ -1,0 +1,1 @@
+"""Comparing the values inside a kernel with those inside its golden."""

@@ -1,0 +1,44 @@
+"""A loop that ends before the golden's does. All that it computes is right, so no value shows the fault."""
+
+from dataclasses import replace
+
+import torch
+
+from pypto_op.records.drift import Drift
+from pypto_op.worker.drift import describe
+from pypto_op.worker.drift.alignment.placement import Placement
+from pypto_op.worker.drift.values import Captured
+
+
+def skipped_pass(
+    suspects: list[Captured], values: list[Captured], placements: dict[Captured, Placement]
+) -> Drift | None:
+    """The pass after one of `suspects`, if only the golden makes it and it changes that value."""
+    made = {
+        (value.passes[:depth], each.loop, each.number) for value in values for depth, each in enumerate(value.passes)
+    }
+    for value in suspects:
+        if value not in placements or not _golden_goes_on(value, placements[value]):
+            continue
+        *outer, last = value.passes
+        if (tuple(outer), last.loop, last.number + 1) not in made:
+            first = _first_of_pass(value, values, placements)
+            following = last._replace(number=last.number + 1, index_value=last.index_value + last.step)
+            problem = f"the golden makes this iteration, but the loop at line {last.loop.line} ends before it"
+            return describe.drift(replace(first, passes=(*outer, following)), problem)
+    return None
+
+
+def _first_of_pass(value: Captured, values: list[Captured], placements: dict[Captured, Placement]) -> Captured:
+    """The first value that the golden too computes anew in each pass."""
+    inside = (each for each in values if each in placements and each.passes[: len(value.passes)] == value.passes)
+    depth = placements[value].golden.depth
+    return next((each for each in inside if placements[each].golden.depth >= depth and not each.is_constant), value)
+
+
+def _golden_goes_on(value: Captured, placement: Placement) -> bool:
+    key, tensors = placement.spots[value].key, placement.golden.tensors
+    if not key or key != value.numbers[-len(key) :]:
+        return False
+    following = tensors.get((*key[:-1], key[-1] + 1))
+    return following is not None and not torch.equal(following, tensors[key])

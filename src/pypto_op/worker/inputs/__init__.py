@@ -1,0 +1,1 @@
+"""Making the inputs of a case."""

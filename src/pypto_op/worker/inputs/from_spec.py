@@ -1,0 +1,97 @@
+"""Random inputs of the shapes, dtypes and ranges that SPEC.md and a case give."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pypto_op.errors import UserError, closest, suggestion
+from pypto_op.files import shown
+from pypto_op.spec.cases import ANY_TENSOR, Case, read_case
+from pypto_op.spec.expressions import resolve_shape
+from pypto_op.spec.folder import Operator, find_operator
+from pypto_op.spec.manifest import TensorSpec
+
+
+def input_names(operator: str | Path) -> list[str]:
+    """The inputs that SPEC.md lists, in order. `operator` is a name under custom/, a folder, or a file in one."""
+    return list(find_operator(operator).manifest.inputs)
+
+
+def random_inputs(operator: str | Path, case: dict[str, Any]) -> dict[str, Any]:
+    """Seeded CPU tensors for one case of test_cases.json, as SPEC.md describes them."""
+    found = find_operator(operator)
+    read = read_case({"id": "given", **case}, shown(found.cases_file), 0, list(case), found.manifest.fixed_dims)
+    torch.manual_seed(read.seed)
+    tensors = [*found.manifest.inputs, *(name for name in read.inputs.shapes if name != ANY_TENSOR)]
+    return from_signature(
+        found, read, {name: inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in tensors}
+    )
+
+
+def from_signature(operator: Operator, case: Case, wanted: dict[str, Any]) -> dict[str, Any]:
+    """`wanted` holds the golden's parameters."""
+    declared = operator.manifest.inputs
+    given = {**operator.manifest.default_params, **case.inputs.values}
+    required = [
+        name for name, parameter in wanted.items() if parameter.default is parameter.empty and name not in given
+    ]
+    shapes = {name: spec.shape for name, spec in declared.items() if isinstance(spec.shape, list)}
+    if ANY_TENSOR in case.inputs.shapes:
+        takers = required[:1] if len(declared) > 1 else required or list(wanted)[:1]
+        shapes.update(dict.fromkeys(takers, case.inputs.shapes[ANY_TENSOR]))
+    renamed = _renamed(case, wanted, [name for name in required if name not in shapes])
+    shapes.update({new: case.inputs.shapes[old] for old, new in renamed.items()})
+    if not shapes:
+        raise UserError(
+            f"{case.where}: there is no way to make inputs. Write {shown(operator.inputs_file)}, or give the shapes "
+            "under `inputs` in SPEC.md"
+        )
+    for name in case.inputs.dtypes.keys() - {ANY_TENSOR, *shapes, *renamed}:
+        raise UserError(f"{case.where}: dtype names the unknown input {name!r}.{suggestion(name, shapes)}")
+    dims = {**operator.manifest.dims_of(shapes), **given, **case.dims}
+    dtypes = {renamed.get(name, name): dtype for name, dtype in case.inputs.dtypes.items()}
+    inputs = {}
+    for name in [name for name in [*wanted, *shapes] if name in shapes and name not in case.inputs.values]:
+        spec = declared.get(name, TensorSpec())
+        shape = resolve_shape(shapes.pop(name), dims, f"{case.where}: shape of {name}") if name in shapes else None
+        if shape is not None:
+            dtype = dtypes.get(name) or dtype_of(operator, spec, dtypes.get(ANY_TENSOR))
+            inputs[name] = random_tensor(shape, getattr(torch, dtype), spec.range)
+    return inputs
+
+
+def _renamed(case: Case, wanted: dict[str, Any], unfilled: list[str]) -> dict[str, str]:
+    """The golden's parameter for each tensor that the case names: the same name, or else the next in order."""
+    names = [name for name in case.inputs.shapes if name != ANY_TENSOR]
+    foreign = [name for name in names if name not in wanted]
+    unfilled = [name for name in unfilled if name not in names]
+    in_order = dict(zip(foreign, unfilled, strict=False)) if len(foreign) == len(unfilled) else {}
+    for name in foreign:
+        is_output = name.lower().startswith("out") and not unfilled
+        if closest(name, unfilled, 0.75) or not (name in in_order or is_output):
+            raise UserError(f"{case.where}: the golden has no parameter {name!r}.{suggestion(name, wanted)}")
+    return {**{name: name for name in names if name in wanted}, **in_order}
+
+
+def dtype_of(operator: Operator, spec: TensorSpec, case_dtype: str | None) -> str:
+    """The case's dtype replaces the operator's main one. An index or a float32 scale beside it keeps its own."""
+    manifest = operator.manifest
+    main = next((each.dtype for each in manifest.inputs.values() if each.dtype and "float" in each.dtype), spec.dtype)
+    if spec.dtype and spec.dtype != main:
+        return spec.dtype
+    return case_dtype or spec.dtype or next(iter(manifest.supported_dtypes), "float32")
+
+
+def random_tensor(shape: list[int], dtype: torch.dtype, bounds: tuple[float, float] | None) -> torch.Tensor:
+    if dtype == torch.bool:
+        return torch.rand(shape) < 0.5
+    if not (dtype.is_floating_point or dtype.is_complex):
+        low, high = bounds or (max(torch.iinfo(dtype).min, -100), 100)
+        return torch.randint(int(low), int(high) + 1, shape).to(dtype)
+    values = torch.randn(shape, dtype=dtype if dtype.is_complex else torch.float32)
+    if bounds and not (bounds[0] <= -6 and bounds[1] >= 6):  # a wide range only limits what --full may try
+        low = max(bounds[0], min(bounds[1], 0) - 8)
+        values = low + (min(bounds[1], max(low, 0) + 8) - low) * torch.rand(shape)
+    return values.to(dtype)

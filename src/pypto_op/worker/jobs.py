@@ -1,0 +1,143 @@
+"""The jobs: all that the front process can ask of a worker.
+
+The front process imports this module and sends one of its functions, with the arguments, to a new child. Each function
+imports what it needs when it is called, so that naming it loads no torch.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from pypto_op.errors import UserError
+    from pypto_op.records.benchmark import Candidate, Measurement, Timing
+    from pypto_op.records.cases import Agreement, CaseRequest, CaseRun
+    from pypto_op.records.drift import Findings, Inspection
+    from pypto_op.records.outcome import DeviceSetup
+    from pypto_op.records.run import CaseResult
+    from pypto_op.records.script import ScriptRequest
+    from pypto_op.records.signature import GoldenBehaviour, GoldenProbe
+    from pypto_op.spec.cases import Case
+    from pypto_op.spec.folder import Operator
+    from pypto_op.spec.snapshots import Snapshots
+    from pypto_op.spec.stages import Staging
+    from pypto_op.worker.device import Device
+
+_Result = TypeVar("_Result")
+
+
+def preload(with_pypto: bool) -> None:
+    """In the fork server, so that no child has to import these. A device's runtime would not survive the fork."""
+    if with_pypto:
+        from pypto_op.worker.adapter import native
+
+        native.load_pypto()
+        importlib.import_module("pypto_op.worker.adapter.api")
+    importlib.import_module("pypto_op.worker.verification.case")
+
+
+def on_device(setup: DeviceSetup, job: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> _Result:
+    from pypto_op.worker.device import Device
+
+    return job(Device(setup), *args, **kwargs)
+
+
+def run_case(device: Device, request: CaseRequest) -> CaseRun:
+    from pypto_op.worker.loaded_operator import LoadedOperator
+    from pypto_op.worker.verification.case import CaseCheck
+
+    return CaseCheck(LoadedOperator(device, request.operator, request.target), request.case, request.variation).run()
+
+
+def compare_goldens(device: Device, operator: Operator, staging: Staging, case: Case) -> Agreement:
+    from pypto_op.worker.verification import composition
+
+    return composition.check_case(device, operator, staging, case)
+
+
+def imported_files(device: Device, operator: Operator) -> list[Path]:
+    from pypto_op.worker import imports
+
+    return imports.imported_files(device, operator)
+
+
+def find_drift(device: Device, request: CaseRequest, verdict: CaseResult) -> Findings:
+    from pypto_op.worker.drift.experiment import Experiment
+    from pypto_op.worker.drift.search import DriftSearch
+
+    return DriftSearch(Experiment(device, request, may_stop=not verdict.leaves), verdict).findings()
+
+
+def compare_checkpoints(device: Device, request: CaseRequest, verdict: CaseResult) -> Findings:
+    from pypto_op.worker.drift import declared
+    from pypto_op.worker.drift.experiment import Experiment
+
+    return declared.compare_checkpoints(Experiment(device, request, may_stop=not verdict.leaves))
+
+
+def compare_snapshots(device: Device, snapshots: Snapshots) -> Findings:
+    from pypto_op.worker.drift import declared
+
+    return declared.compare_snapshots(device, snapshots)
+
+
+def inspect_case(device: Device, request: CaseRequest, module: int, name: str) -> Inspection | UserError:
+    from pypto_op.worker.drift import inspection
+
+    return inspection.inspect_case(device, request, module, name)
+
+
+def default_partition(device: Device, operator: Operator) -> dict[str, int]:
+    from pypto_op.worker.loaded_operator import LoadedOperator
+
+    return LoadedOperator(device, operator, operator.target).partition
+
+
+def check_baseline(device: Device, operator: Operator, case: Case, baseline: Candidate, has_matmul: bool) -> CaseResult:
+    from pypto_op.worker.timing import load_candidate
+    from pypto_op.worker.verification.case import BaselineCheck
+
+    return BaselineCheck(load_candidate(device, operator, baseline), case, has_matmul).run().result
+
+
+def estimate(device: Device, operator: Operator, case: Case, candidate: Candidate, stem: Path) -> Measurement:
+    from pypto_op.worker import timing
+
+    return timing.estimate(device, operator, case, candidate, stem)
+
+
+def time_on_chip(device: Device, operator: Operator, case: Case, candidate: Candidate, calls: Timing) -> Measurement:
+    from pypto_op.worker import timing
+
+    return timing.time_on_chip(device, operator, case, candidate, calls)
+
+
+def run_script(device: Device, request: ScriptRequest) -> None:
+    from pypto_op.worker import script
+
+    script.run(device, request)
+
+
+def run_canary(device: Device) -> dict[str, str]:
+    """Prove that kernels compute, and give the versions of what runs them."""
+    device.prove_values_return()
+    return device.versions()
+
+
+def describe(device: Device) -> tuple[dict[str, str], tuple[str, str, bool]]:
+    """The versions of what runs, and what a C++ build needs to know of torch."""
+    import torch
+
+    build = (str(torch.__version__), os.path.dirname(torch.__file__), torch.compiled_with_cxx11_abi())
+    return device.versions(), build
+
+
+def probe_golden(request: GoldenProbe) -> GoldenBehaviour:
+    """The one job that needs no device, and no PyPTO."""
+    from pypto_op.worker import signature
+
+    return signature.probe(request)

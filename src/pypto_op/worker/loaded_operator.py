@@ -1,0 +1,124 @@
+"""In a child process: an operator's golden, wrapper and inputs, ready to call."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pypto_op.errors import UserError, suggestion
+from pypto_op.files import shown
+from pypto_op.records.reasons import Reason
+from pypto_op.spec.cases import Case
+from pypto_op.spec.folder import Operator, Target
+from pypto_op.spec.variations import Variation
+from pypto_op.worker import user_code
+from pypto_op.worker.device import Device, Execution
+from pypto_op.worker.forkserver import announce
+from pypto_op.worker.inputs import cancellation
+from pypto_op.worker.inputs.extremes import apply_pattern
+from pypto_op.worker.inputs.making import clone, make_inputs
+from pypto_op.worker.numerics.compare import detailed_tensor_compare
+
+_BLOCK_KEYWORD = re.compile(r"block|tile|chunk|blk|^b[mnkqt]$", re.IGNORECASE)
+
+
+class LoadedOperator:
+    """Verifying, bisecting and timing all start here, so that they see the same functions and inputs."""
+
+    def __init__(self, device: Device, operator: Operator, target: Target) -> None:
+        self.device, self.operator, self.target = device, operator, target
+        self.remarks: list[Reason] = []
+        enter(device, operator, [target.impl, target.golden])
+        announce("golden")
+        self.golden = user_code.load_function(target.golden, f"{target.name}_golden")
+        announce("kernel")
+        self.wrapper = user_code.load_function(target.impl, f"{target.name}_wrapper")
+        if target.script:
+            self.golden, self.wrapper = _from_script(target)
+        # A stage gets the very inputs of the operator, whose cancellation cases may name values of later modules.
+        own = operator.golden, f"{operator.name}_golden"
+        self._whole_golden = user_code.load_function(*own) if target.module else self.golden
+
+    @property
+    def partition(self) -> dict[str, int]:
+        """The wrapper's block sizes, with their defaults. A size that the golden also takes is part of the maths."""
+        theirs = user_code.parameters(self.golden)
+        return {
+            name: parameter.default
+            for name, parameter in user_code.parameters(self.wrapper).items()
+            if _BLOCK_KEYWORD.search(name)
+            and type(parameter.default) is int
+            and parameter.default > 0
+            and name not in theirs
+        }
+
+    def inputs(self, case: Case) -> dict[str, Any]:
+        return case_inputs(self.operator, case, self._whole_golden, self.remarks)
+
+    def varied_inputs(self, case: Case, variation: Variation) -> dict[str, Any] | None:
+        """None if the variation's values suit none of the inputs."""
+        case = variation.apply(case)
+        if variation.rerun == "fresh_seed":
+            case = dataclasses.replace(case, seed=case.seed + 1, plain={**case.plain, "seed": case.seed + 1})
+        inputs = self.inputs(case)
+        return apply_pattern(variation.values, inputs, self.operator.manifest) if variation.values else inputs
+
+    def call_golden(self, inputs: Mapping[str, Any]) -> Any:
+        return user_code.call_with(self.golden, list(inputs), inputs)
+
+    def run_golden(self, inputs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """The golden's result, and its own copy of the inputs as it left them."""
+        announce("golden")
+        own, launched = clone(inputs), self.device.adapter.launch_count
+        with torch.no_grad():
+            returned = self.call_golden(own)
+        if self.device.adapter.launch_count != launched:
+            raise UserError("the golden launched a PyPTO kernel, so it is no independent check; write it in torch")
+        return returned, own
+
+    def call_wrapper(self, inputs: Mapping[str, Any], partition: Mapping[str, int] | None = None) -> Any:
+        for name in (partition or {}).keys() - self.partition.keys():
+            raise UserError(f"the wrapper has no block keyword {name!r}.{suggestion(name, self.partition)}")
+        return user_code.call_with(self.wrapper, list(inputs), {**inputs, **(partition or {})})
+
+    def run_wrapper(
+        self, inputs: dict[str, Any], partition: Mapping[str, int] | None = None, other_poison: bool = False
+    ) -> Execution:
+        announce("kernel")
+        return self.device.call(lambda own: self.call_wrapper(own, partition), inputs, other_poison)
+
+
+def enter(device: Device, operator: Operator, files: Iterable[Path]) -> None:
+    """Get ready to load `files`, beside the operator's golden and inputs."""
+    user_code.enter(operator)
+    device.expect(operator.sources([*files, operator.golden, operator.inputs_file]))
+
+
+def case_inputs(operator: Operator, case: Case, golden: Callable[..., Any], remarks: list[Reason]) -> dict[str, Any]:
+    """For a cancellation case, the gap that was reached is added to `remarks`."""
+    announce("inputs")
+    stress = case.cancellation
+    if stress is None:
+        return make_inputs(operator, case, golden)
+    seeded = case if stress.seed is None else dataclasses.replace(case, seed=stress.seed)
+    inputs = make_inputs(operator, seeded, golden)
+    inputs, gap = cancellation.cancel(
+        stress, lambda own: user_code.call_with(golden, list(own), own), inputs, operator.manifest, case.where
+    )
+    code = "gap_reached" if gap <= stress.relative_gap else "gap_missed"
+    remarks.append(Reason.of(code, expression=stress.expression, gap=gap, wanted=stress.relative_gap))
+    return inputs
+
+
+def _from_script(target: Target) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    assert target.script
+    loaded = user_code.load_function(target.script, target.loader)()
+    if not isinstance(loaded, tuple) or len(loaded) != 3 or loaded[2] is not detailed_tensor_compare:
+        raise UserError(
+            f"{shown(target.script)}: {target.loader}() must return the golden, the wrapper and the toolkit's "
+            "detailed_tensor_compare; remove any local file of that name"
+        )
+    return loaded[0], loaded[1]

@@ -1,0 +1,1 @@
+"""The comparator and the tolerance policy."""

@@ -1,0 +1,1 @@
+"""Running one case: a kernel against its golden, or the goldens against each other."""

@@ -1,0 +1,227 @@
+"""In a child process: one case, from its inputs to its result."""
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from pypto_op.records.cases import CaseRun
+from pypto_op.records.reasons import Reason
+from pypto_op.records.run import CaseResult, Category, Status
+from pypto_op.spec.cases import Case
+from pypto_op.spec.manifest import TensorSpec
+from pypto_op.spec.variations import Variation
+from pypto_op.worker.checks import poison
+from pypto_op.worker.checks.provenance import DataSource
+from pypto_op.worker.device import Execution
+from pypto_op.worker.loaded_operator import LoadedOperator
+from pypto_op.worker.numerics import precision
+from pypto_op.worker.numerics.compare import Comparison
+from pypto_op.worker.numerics.leaves import StructureMismatch, leaves, tensors
+from pypto_op.worker.numerics.tolerance import Basis, Leniency, Policy, scale_of
+from pypto_op.worker.verification import invariance, outputs
+from pypto_op.worker.verification.leaf_result import leaf_result
+from pypto_op.worker.verification.outputs import Pair, Reference
+
+
+@dataclass
+class _Stop(Exception):
+    status: Status
+    reason: Reason
+    category: Category | None = None
+
+
+class CaseCheck:
+    def __init__(self, loaded: LoadedOperator, case: Case, variation: Variation) -> None:
+        self.loaded, self.case, self.variation = loaded, case, variation
+        self.manifest = loaded.operator.manifest
+        if loaded.target.module:  # a stage returns its boundary tensors
+            self.manifest = dataclasses.replace(
+                self.manifest, outputs=dict.fromkeys(loaded.target.outputs, TensorSpec())
+            )
+        self.result = CaseResult(variation.case_id(case), case.level, "error", remarks=loaded.remarks)
+        self.case_run = CaseRun(self.result)
+
+    def run(self) -> CaseRun:
+        try:
+            self._check()
+            self.result.status = "pass"
+        except StructureMismatch as mismatch:
+            self.result.status, self.result.category = "fail", "structural"
+            self.result.reason = Reason.of("wrong_structure", detail=str(mismatch))
+        except _Stop as stop:
+            self.result.status, self.result.category, self.result.reason = stop.status, stop.category, stop.reason
+        if self.result.status != "fail":
+            self.result.findings = [finding for finding in self.result.findings if finding.severity != "hint"]
+        return self.case_run
+
+    def _check(self) -> None:
+        inputs = self._inputs()
+        self.result.input_shapes = {name: list(value.shape) for name, value in inputs.items() if torch.is_tensor(value)}
+        self.reference = Reference(inputs, *self.loaded.run_golden(inputs))
+        self._check_golden()
+        earlier = self._earlier_execution(inputs)
+        execution = self._execute(inputs)
+        if self.loaded.device.mode == "sim":
+            raise _Stop("unchecked", Reason("compiled_only"))
+        pairs = outputs.pair_up(execution, self.reference, self.manifest)
+        if refusal := outputs.torch_maths(execution, pairs):
+            raise _Stop("error", refusal, "structural")
+        is_meaningless = self._compare(execution, pairs)
+        if refusal := outputs.bypassed_kernel(execution, pairs, self.reference):
+            raise _Stop("error", refusal, "structural")
+        if earlier and self.variation.rerun != "fresh_seed":
+            self._compare_runs(earlier, execution, pairs)
+        if is_meaningless:
+            raise _Stop("not_run", Reason("ill_conditioned"))
+
+    def _inputs(self) -> dict[str, Any]:
+        inputs = self.loaded.varied_inputs(self.case, self.variation)
+        if inputs is None:
+            raise _Stop("not_run", Reason("values_fit_no_input"))
+        return inputs
+
+    def _check_golden(self) -> None:
+        filled = [tensor for tensor in tensors(self.reference.outputs) if tensor.numel()]
+        floats = [tensor.float() for tensor in filled if tensor.is_floating_point()]
+        if not self.variation:
+            if floats and len(floats) == len(filled) and all(tensor.isnan().all() for tensor in floats):
+                raise _Stop("error", Reason("golden_all_nan"), "other")
+        elif any(tensor.isnan().any() for tensor in floats) or (self.variation.values and self._overflows(floats)):
+            raise _Stop("not_run", Reason("golden_not_finite"))
+        elif len(floats) < len(filled) and precision.is_undefined(self.loaded.call_golden, self.reference.inputs):
+            raise _Stop("not_run", Reason("golden_undefined"))
+
+    def _overflows(self, floats: list[torch.Tensor]) -> bool:
+        """Infinities count against made-up values only if the declared case has none, as a masked one does."""
+        had_some = any(leaf.float().isinf().any() for leaf in self._declared_results.values())
+        return not had_some and any(tensor.isinf().any() for tensor in floats)
+
+    def _earlier_execution(self, inputs: dict[str, Any]) -> Execution | None:
+        """A first call in the same process, for a case that is about the second."""
+        if self.variation.rerun == "fresh_seed":
+            return self.loaded.run_wrapper(self.loaded.inputs(self.variation.apply(self.case)))
+        if self.variation.rerun or self.variation.partition:
+            return self.loaded.run_wrapper(inputs).copy()
+        return None
+
+    def _execute(self, inputs: dict[str, Any]) -> Execution:
+        execution = self.loaded.run_wrapper(inputs, self.variation.partition)
+        launches = execution.launches
+        self.result.kernels = list(dict.fromkeys(launch.kernel for launch in launches))
+        self.result.findings = list(dict.fromkeys(finding for launch in launches for finding in launch.findings))
+        self.case_run.limits = [limit for launch in launches for limit in launch.limits]
+        self.case_run.profile = invariance.profile(execution, self.loaded.partition)
+        has_work = any(not torch.is_tensor(leaf) or leaf.numel() for leaf in leaves(self.reference.outputs).values())
+        if not launches and (has_work or self.reference.outputs is None):
+            if self.variation.rerun:
+                raise _Stop("fail", Reason("cached_result"), "structural")
+            raise _Stop("error", Reason("no_kernel"), "structural")
+        return execution
+
+    def _compare(self, execution: Execution, pairs: list[Pair]) -> bool:
+        """Returns whether the golden was too noisy to mean anything."""
+        dtypes = {tensor.dtype for tensor in tensors(self.reference.inputs)}
+        matmul = self._multiplies_matrices(execution)
+        quantises = not all(pair.expected.is_floating_point() for pair in pairs)
+        policy = Policy([self.case.tolerance, self.manifest.tolerance], dtypes, matmul, self._basis, quantises)
+        blocks = self.case_run.profile.blocks_by_length() if self.case_run.profile else {}
+        judgements = []
+        for pair, unwritten in zip(pairs, self._unwritten(execution, pairs), strict=True):
+            judgement = policy.judge(pair.actual, pair.expected, functools.partial(self._leniency, pair))
+            judgements.append(judgement)
+            self.result.leaves.append(leaf_result(pair, judgement.comparison, unwritten, blocks, pairs))
+            self.result.remarks += judgement.remarks_on(pair.name)
+        errors = [finding for finding in self.result.findings if finding.severity == "error"]
+        for leaf, judgement in zip(self.result.leaves, judgements, strict=True):
+            if leaf.mismatch:
+                in_values = judgement.comparison.shape_match and judgement.comparison.dtype_match
+                reason = Reason.of("wrong_output", output=leaf.name, mismatch=leaf.mismatch)
+                raise _Stop("fail", reason, "precision" if in_values else "structural")
+        if errors:
+            raise _Stop("fail", Reason.of("sanitizer", finding=errors[0]), "structural")
+        unproven = [pair.name for pair, judgement in zip(pairs, judgements, strict=True) if judgement.is_meaningless]
+        if unproven and not self.variation:
+            raise _Stop("error", Reason.of("golden_too_noisy", output=unproven[0]), "other")
+        return len(unproven) == len(pairs)
+
+    def _multiplies_matrices(self, execution: Execution) -> bool:
+        return execution.multiplies_matrices
+
+    def _unwritten(self, execution: Execution, pairs: list[Pair]) -> list[torch.Tensor | None]:
+        """Where each output still holds the poison. An integer could hold it by right, so a second run decides."""
+        origins = [execution.provenance.origin(pair.actual) for pair in pairs]
+        suspects = [DataSource.POISON in origin.sources for origin in origins]
+        again = None
+        if execution.provenance.poison_is_ambiguous and any(suspects):
+            second = self.loaded.run_wrapper(self.reference.inputs, self.variation.partition, other_poison=True)
+            again = outputs.pair_up(second, self.reference, self.manifest)
+        masks: list[torch.Tensor | None] = []
+        for index, pair in enumerate(pairs):
+            if not suspects[index]:
+                masks.append(None)
+            elif again and not poison.is_exact(pair.actual.dtype) and not pair.actual.is_floating_point():
+                masks.append(pair.actual != again[index].actual)
+            else:
+                masks.append(poison.find(pair.actual) if poison.is_exact(pair.actual.dtype) else None)
+        return masks
+
+    def _compare_runs(self, earlier: Execution, execution: Execution, pairs: list[Pair]) -> None:
+        if self.variation.partition and (reason := invariance.why_order_may_differ(earlier, execution)):
+            self.result.remarks.append(Reason.of("order_may_differ", why=reason))
+            return
+        code = "partition_differs" if self.variation.partition else "second_call_differs"
+        for first, second in zip(outputs.pair_up(earlier, self.reference, self.manifest), pairs, strict=True):
+            if mismatch := Comparison(second.actual, first.actual, 0, 0).mismatch:
+                raise _Stop("fail", Reason.of(code, output=second.name, mismatch=mismatch), "precision")
+
+    @property
+    def _basis(self) -> Basis:
+        if self.case.cancellation:
+            return "cancellation"
+        return "values" if self.variation.values else "shape" if self.variation else "declared"
+
+    def _leniency(self, pair: Pair) -> Leniency:
+        usual = (
+            scale_of(self._declared_results[pair.path]) if self.variation and pair.path in self._declared_results else 0
+        )
+        return Leniency(self._noise.get(pair.path), scale_of(pair.expected) / usual if usual else 1.0)
+
+    @functools.cached_property
+    def _noise(self) -> dict[str, torch.Tensor]:
+        def golden(inputs: dict[str, Any]) -> dict[str, Any]:
+            return _results(self.loaded.call_golden(inputs), inputs)
+
+        nudge = {"declared": None, "values": "input"}.get(self._basis, "float32")
+        return precision.noise(
+            golden, self.reference.inputs, _results(self.reference.outputs, self.reference.inputs_after), nudge
+        )
+
+    @functools.cached_property
+    def _declared_results(self) -> dict[str, torch.Tensor]:
+        return _results(*self.loaded.run_golden(self.loaded.inputs(self.case)))
+
+
+class BaselineCheck(CaseCheck):
+    """Holds any function to the tolerance that the operator's kernel met, however it computes its result."""
+
+    def __init__(self, loaded: LoadedOperator, case: Case, has_matmul: bool) -> None:
+        super().__init__(loaded, case, Variation())
+        self._has_matmul = has_matmul
+
+    def _multiplies_matrices(self, execution: Execution) -> bool:
+        return self._has_matmul or execution.multiplies_matrices
+
+    def _check(self) -> None:
+        inputs = self._inputs()
+        self.reference = Reference(inputs, *self.loaded.run_golden(inputs))
+        execution = self.loaded.run_wrapper(inputs)
+        self._compare(execution, outputs.pair_up(execution, self.reference, self.manifest))
+
+
+def _results(returned: Any, inputs_after: dict[str, Any]) -> dict[str, torch.Tensor]:
+    """Every tensor that could be compared, by its Pair's path."""
+    found = {**leaves(returned), **leaves(inputs_after, "inputs")}
+    return {path: leaf for path, leaf in found.items() if torch.is_tensor(leaf)}

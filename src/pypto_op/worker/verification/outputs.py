@@ -1,0 +1,101 @@
+"""In a child process: which tensors a case compares, and whether a kernel really made them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from pypto_op.errors import UserError
+from pypto_op.records.reasons import Reason
+from pypto_op.spec.manifest import Manifest
+from pypto_op.worker.checks.provenance import DataSource
+from pypto_op.worker.device import Execution
+from pypto_op.worker.numerics.compare import Comparison, as_tensor
+from pypto_op.worker.numerics.leaves import StructureMismatch, leaves, tensor_leaf_pairs, tensors
+
+
+@dataclass(frozen=True)
+class Pair:
+    name: str
+    path: str  # in the golden's result, or under "inputs" for one that is updated in place
+    actual: torch.Tensor
+    expected: torch.Tensor
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The inputs as they were made, and what the golden did with its copy of them."""
+
+    inputs: dict[str, Any]
+    outputs: Any
+    inputs_after: dict[str, Any]
+
+
+def pair_up(execution: Execution, reference: Reference, manifest: Manifest) -> list[Pair]:
+    """Raises StructureMismatch for other nesting or keys, and for an input that should not have changed."""
+    after = leaves(execution.inputs, "inputs")
+    golden_after = leaves(reference.inputs_after, "inputs")
+    declared = [name for name, spec in manifest.inputs.items() if spec.inplace and name in reference.inputs]
+    returned = execution.outputs
+    if returned is None and declared and len(leaves(reference.outputs)) == len(declared):
+        # The golden returns what the wrapper updates in place.
+        updated = [execution.inputs[name] for name in declared]
+        returned = updated if isinstance(reference.outputs, tuple | list) else updated[0]
+    found = tensor_leaf_pairs(returned, reference.outputs)
+    names = list(manifest.outputs) if len(manifest.outputs) == len(found) else []
+    is_flat = not isinstance(reference.outputs, dict)
+    pairs = [_pair(names[n] if names and is_flat else path, path, *both) for n, (path, *both) in enumerate(found)]
+
+    for name, value in reference.inputs.items():
+        for path, before in leaves(value, f"inputs[{name!r}]").items():
+            if not isinstance(before, torch.Tensor):
+                continue
+            changed, golden_changed = not same_bits(after[path], before), not same_bits(golden_after[path], before)
+            # With no signature to say so, a golden that updates an input declares it by doing so.
+            in_place = name in declared or (name not in manifest.inputs and golden_changed and (changed or not found))
+            is_returned = any(same_bits(pair.actual, after[path]) for pair in pairs) if changed else False
+            if in_place and (golden_changed or not is_returned):
+                pairs.append(_pair(f"{name} (in place)", path, after[path], golden_after[path]))
+            elif changed and not in_place:
+                raise StructureMismatch(
+                    f"the input {name} was changed. If that is meant, give it `inplace: true` under `inputs` in SPEC.md"
+                )
+    if not pairs:
+        raise UserError("the golden returns nothing and updates no input, so there is nothing to compare")
+    return pairs
+
+
+def torch_maths(execution: Execution, pairs: list[Pair]) -> Reason | None:
+    """Why the result is refused, if torch did arithmetic on the way to it."""
+    for pair in pairs:
+        if maths := execution.provenance.origin(pair.actual).maths:
+            return Reason.of("torch_maths", output=pair.name, maths=maths)
+    return None
+
+
+def bypassed_kernel(execution: Execution, pairs: list[Pair], reference: Reference) -> Reason | None:
+    """Why a result that matches is refused all the same, if no kernel wrote it."""
+    filled = [pair for pair in pairs if pair.actual.numel()]
+    foreign = [pair for pair in filled if DataSource.KERNEL not in execution.provenance.origin(pair.actual).sources]
+    for pair in foreign:
+        # Beside real outputs, a wrapper may hand back an input, a count or a constant.
+        is_constant = bool((pair.actual == pair.actual.flatten()[0]).all())
+        is_incidental = is_constant or any(same_bits(pair.actual, tensor) for tensor in tensors(reference.inputs))
+        if len(foreign) == len(filled) or not is_incidental:
+            return Reason.of("bypassed_kernel", output=pair.name)
+    return None
+
+
+def same_bits(first: torch.Tensor, second: torch.Tensor) -> bool:
+    return Comparison(first, second, 0, 0).all_close
+
+
+def _pair(name: str, path: str, actual: Any, expected: Any) -> Pair:
+    try:
+        wanted = as_tensor(expected).cpu()
+    except TypeError as error:
+        raise UserError(f"the golden's {name}: {error}") from None
+    try:
+        return Pair(name, path, actual if isinstance(actual, torch.Tensor) else as_tensor(actual), wanted)
+    except TypeError:
+        raise StructureMismatch(f"{name} is a {type(actual).__name__}, but the golden gives a tensor") from None

@@ -1,0 +1,134 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+from editing import edit
+from worker import feature_kernels
+
+from pypto_op.errors import UserError
+from pypto_op.records.cases import CaseRequest
+from pypto_op.spec.folder import find_operator
+from pypto_op.spec.variations import Variation
+from pypto_op.verification.runner import Runner
+from pypto_op.worker import jobs
+from pypto_op.worker.adapter import native
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def stock():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYPTO_OP_ACCELERATOR", "0")  # the earlier name of PYPTO_OP_INTERPRETER_PATCH
+        started = Runner("cpu", memory_gib=2)
+    with started:
+        yield started
+
+
+def run_rows(runner, folder, rows):
+    operator = find_operator(folder)
+    case = Variation({"M": rows}).apply(operator.cases[0])
+    return runner.backend.run(jobs.run_case, CaseRequest(operator, operator.target, case))
+
+
+@pytest.mark.parametrize("kind", ["elementwise", "reduction", "matmul", "attention", "scan"])
+def test_the_patch_changes_no_bit_of_an_operator(runner, stock, new_op, kind):
+    operator = find_operator(new_op(kind, "bfloat16" if kind == "matmul" else "float32"))
+    assert (
+        runner.backend.run(feature_kernels.outputs_of, operator).result()
+        == stock.backend.run(feature_kernels.outputs_of, operator).result()
+    )
+
+
+def test_the_patch_changes_no_bit_of_in_place_kernels(runner, stock):
+    assert (
+        runner.backend.run(feature_kernels.every_result).result()
+        == stock.backend.run(feature_kernels.every_result).result()
+    )
+
+
+def test_a_long_loop_fits_with_the_patch_and_is_refused_without(runner, stock, new_op):
+    folder = new_op()
+    edit(folder / "demo_impl.py", "unroll_list=[2, 1]", "unroll_list=[1]")
+    outcome = run_rows(runner, folder, 4096)
+    assert outcome.result().result.status == "pass"
+    assert outcome.peak_bytes < 0.5e9
+
+    refused = run_rows(stock, folder, 4096)
+    assert "would need about 3.5 GiB" in refused.failure.message
+    assert refused.peak_bytes < 0.5e9
+
+
+def test_the_patch_is_off_for_an_untested_build(monkeypatch):
+    assert native.ensure_patch()
+    monkeypatch.setattr(native, "_TESTED_BUILDS", set())
+    assert native.ensure_patch() is None
+
+
+def test_no_verdict_is_given_where_the_canary_dies(stock, monkeypatch, tmp_path):
+    monkeypatch.setattr(jobs, "run_canary", feature_kernels.canary_without_staging)
+    monkeypatch.setattr(native, "canary_stamp", lambda is_patched: tmp_path / "stamp")
+    monkeypatch.setattr(stock.backend, "versions", {})
+    with pytest.raises(UserError, match="its values did not come back"):
+        stock.backend.prepare()
+    assert not (tmp_path / "stamp").exists()
+
+
+def test_a_library_is_built_once_and_never_half(tmp_path):
+    library, builds = tmp_path / "library.so", []
+
+    def build(folder):
+        builds.append(folder)
+        (folder / "made").write_text("half" if len(builds) == 1 else "whole")
+        if len(builds) == 1:
+            raise KeyboardInterrupt
+        time.sleep(0.2)
+        return folder / "made"
+
+    with pytest.raises(KeyboardInterrupt):
+        native._build_once(library, build, print)
+    assert not library.exists()
+    threads = [threading.Thread(target=native._build_once, args=(library, build, print)) for _ in range(4)]
+    for step in (threading.Thread.start, threading.Thread.join):
+        for thread in threads:
+            step(thread)
+    assert (library.read_text(), len(builds)) == ("whole", 2)
+
+
+def is_running(pid):
+    status = Path(f"/proc/{pid}/stat")
+    return status.exists() and " Z " not in status.read_text()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_the_run(runner, new_op, tmp_path, stop):
+    folder, pids = new_op(), tmp_path / "pids"
+    hang = (
+        "    import os, pathlib, subprocess\n    helper = subprocess.Popen(['sleep', '300'])\n"
+        f"    pathlib.Path({str(pids)!r}).write_text(f'{{os.getppid()}} {{os.getpid()}} {{helper.pid}}')\n"
+        "    helper.wait()\n"
+    )
+    edit(folder / "demo_impl.py", "    demo_kernel(", f"{hang}    demo_kernel(")
+    command = [sys.executable, "-m", "pypto_op", "verify", folder, "--levels", "0"]
+    (tmp_path / "tmp").mkdir()
+    env = {**os.environ, "TMPDIR": str(tmp_path / "tmp")}
+
+    def hear_ctrl_c():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env, preexec_fn=hear_ctrl_c) as front:
+        while not (pids.exists() and pids.read_text()):
+            assert front.poll() is None
+            time.sleep(0.05)
+        front.send_signal(stop)
+        assert "Traceback" not in front.communicate(timeout=60)[1]
+    deadline = time.monotonic() + 30
+    while any(map(is_running, pids.read_text().split())):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    assert list((tmp_path / "tmp").iterdir()) == []
