@@ -45,6 +45,9 @@ def verify(
     `on_progress` is given the number of cases done and planned. A wrong result or a crash is in the record, whose
     `passed` is then false; UserError means that the arguments are wrong.
     """
+    for value in (*operators, suite or "", json or "", junit or "", html or ""):
+        if not isinstance(value, str | os.PathLike):
+            raise UserError(f"an operator, a suite or a report is given as a name or a path, not as {value!r}")
     chosen = choose_operators(operators, all, changed)
     selection = Selection.parse(case, levels, full, suite)
     if (run_mode := str(run_mode).lower()) not in RUN_MODES:

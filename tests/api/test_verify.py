@@ -49,6 +49,8 @@ def test_levels_are_read_in_any_form(op, verify_op, levels):
         (["demo"], {"run_mode": "npus"}, "Did you mean 'npu'"),
         (["demo"], {"timeout": 0}, "timeout must be a positive number"),
         (["demo"], {"jobs": "many"}, "jobs must be a positive number"),
+        ([["demo"]], {}, "as a name or a path"),
+        (["demo"], {"json": True}, "as a name or a path"),
         (["demo"], {"levels": 9}, "a level is 0 to 5"),
         (["demo"], {"json": "Makefile"}, "not an earlier report"),
     ],

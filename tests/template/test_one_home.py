@@ -76,3 +76,57 @@ def test_a_typical_shape_that_no_case_has_is_named_and_run_in_full(new_op, verif
     assert verify_op(folder, levels=1).operators[0].notes == ["no case has SPEC.md's P0 shape (M=200); --full runs it"]
     (result,) = verify_op(folder, levels=1, full=True).operators
     assert [case.id for case in result.cases if case.status == "pass"] == ["L1_typical", "L1_typical@M=200"]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "said"),
+    [
+        (
+            "SPEC.md",
+            "y: {shape: [M, N]",
+            "y: {shape: [M, 1]",
+            "y the shape [5, 128] in case L0_smoke, but SPEC.md says [5, 1]",
+        ),
+        ("SPEC.md", "y: {shape: [M, N], dtype: float32", "y: {shape: [M, N], dtype: int8", "but SPEC.md says int8"),
+        ("SPEC.md", "[float32]", "[float16]", "SPEC.md claims float16, but the cases"),
+        ("eval/test_cases.json", '"level": 0,', '"level": 0, "output": {"shape": [5, 64]},', "the case says [5, 64]"),
+        ("eval/test_cases.json", '"level": 0,', '"level": 0, "output": {"dtype": "fp16"},', "the case says float16"),
+    ],
+)
+def test_so_are_outputs_and_dtypes(new_op, command, file, old, new, said):
+    folder = new_op()
+    edit(folder / file, old, new)
+    code, printed = command("verify", folder, "--levels", 0)
+    assert code == 2 and said in " ".join(printed.split())
+
+
+def test_make_inputs_cannot_outrank_a_parameter(new_op, verify_op):
+    folder = new_op()
+    edit(folder / "SPEC.md", "inputs:", "default_params: {eps: 0.5}\ninputs:")
+    edit(folder / "demo_golden.py", "(x: torch.Tensor", "(x: torch.Tensor, eps=0.5")
+    edit(folder / "eval/test_inputs.py", RANDOM, f"{{**{RANDOM}, 'eps': 1e-5}}")
+    (case,) = verify_op(folder, levels=0).operators[0].cases
+    assert "gives eps = 1e-05 in case L0_smoke, but SPEC.md says 0.5" in case.message
+
+
+@pytest.mark.parametrize("shape", ["[100, 512]", "[2, 100, N]"])
+def test_a_typical_shape_that_cannot_be_is_named(new_op, verify_op, shape):
+    folder = new_op()
+    edit(folder / "SPEC.md", "[[100, N]]", f"[{shape}]")
+    (note,) = verify_op(folder, levels=0).operators[0].notes
+    assert "does not fit its inputs and constraints" in note
+
+
+def test_adopt_names_each_width_once(new_op, command):
+    folder = new_op("matmul")
+    for name in ("SPEC.md", "eval/test_cases.json", "eval/test_inputs.py"):
+        (folder / name).unlink()
+    assert command("adopt", folder)[0] == 0
+    assert (folder / "SPEC.md").read_text().count("128") == 1
+
+
+def test_a_code_block_that_would_swallow_the_log_is_named(new_op, command):
+    folder = new_op()
+    edit(folder / "MEMORY.md", "## Per-module verification log", "```\n## Per-module verification log")
+    code, printed = command("verify", folder)
+    assert code == 2 and "this code block is never closed" in printed

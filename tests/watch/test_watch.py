@@ -4,6 +4,7 @@ import contextlib
 import os
 import py_compile
 import queue
+import shutil
 import signal
 import subprocess
 import sys
@@ -116,3 +117,15 @@ def test_a_save_during_a_run_voids_it_and_a_hang_is_not_waited_for(op, tmp_path)
         save(impl, right)
         seen = watch.until(PASS, FAIL, NO_VERDICT)
         assert "starting afresh" in seen and PASS in seen
+
+
+def test_saves_are_seen_after_the_folder_was_replaced(op, tmp_path_factory):
+    away = tmp_path_factory.mktemp("away") / "demo"
+    with watching(op) as watch:
+        assert PASS in watch.verdict()
+        op.rename(away)
+        assert NO_VERDICT in watch.verdict()
+        shutil.copytree(away, op.with_name("copy")).rename(op)
+        watch.until(PASS)
+        edit(op / "demo_impl.py", "scores - row_max", "scores * row_max")
+        watch.until(FAIL)

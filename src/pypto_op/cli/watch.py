@@ -77,7 +77,8 @@ class _Session:
                 print_run(run)
                 _say(f"{time.monotonic() - started:.2f} s; waiting for a save")
                 self.watched.add(self._imported_files())
-            _say(f"\n{time.strftime('%H:%M:%S')} {', '.join(map(shown, self.watched.wait()))} changed")
+            saved = ", ".join(map(shown, self.watched.wait()))
+            _say(f"\n{time.strftime('%H:%M:%S')} {saved} changed")
 
     def _imported_files(self) -> list[Path]:
         try:

@@ -74,19 +74,33 @@ class Manifest:
         return {found[1]: int(found[2]) for found in equations if found and found[1] in re.findall(r"\w+", axes)}
 
     def typical_sizes(self) -> list[dict[str, int]]:
-        """What each of `p0_shapes` gives the dynamic axes. An entry is a shape of the first input, or a mapping."""
-        first, sizes = next(iter(self.inputs), ""), []
+        """What each of `p0_shapes` gives the dynamic axes."""
+        dims = [self._p0_dims(entry) or {} for entry in self._p0_entries()]
+        return list(filter(None, ({axis: each[axis] for axis in each if axis in self.dynamic_axes} for each in dims)))
+
+    def impossible_p0_shapes(self) -> list[Any]:
+        return [entry for entry in self._p0_entries() if self._p0_dims(entry) is None]
+
+    def _p0_entries(self) -> list[Any]:
+        """An entry is a shape of the first input, or a mapping."""
         entries = self.p0_shapes if isinstance(self.p0_shapes, list) else [self.p0_shapes]
         shapes = [spec.shape or [] for spec in self.inputs.values()]
         ranks = [len(entry) if isinstance(entry, list) else None for entry in entries]
         if ranks == list(map(len, shapes)) and any(shape != shapes[0] for shape in shapes):  # a shape for each input
-            entries = [dict(zip(self.inputs, entries, strict=True))]
-        for entry in entries:
-            given = entry if isinstance(entry, dict) else {first: entry}
-            listed = {name: shape for name, shape in given.items() if isinstance(shape, list)}
-            dims = {**self.dims_of(listed), **{name: size for name, size in given.items() if type(size) is int}}
-            sizes.append({axis: size for axis, size in dims.items() if axis in self.dynamic_axes})
-        return list(filter(None, sizes))
+            return [dict(zip(self.inputs, entries, strict=True))]
+        return entries
+
+    def _p0_dims(self, entry: Any) -> dict[str, int] | None:
+        """None if the signature or a constraint rules the entry out."""
+        given = entry if isinstance(entry, dict) else {next(iter(self.inputs), ""): entry}
+        listed = {name: shape for name, shape in given.items() if isinstance(shape, list)}
+        for name, shape in listed.items():
+            stated = self.inputs.get(name, TensorSpec()).shape or shape
+            sizes = [pair for pair in zip(stated, shape, strict=False) if all(type(size) is int for size in pair)]
+            if len(stated) != len(shape) or any(first != second for first, second in sizes):
+                return None
+        dims = {**self.dims_of(listed), **{name: size for name, size in given.items() if type(size) is int}}
+        return dims if self.admits(dims) else None
 
     def holds(self, constraint: str, dims: Mapping[str, Any]) -> bool | None:
         """None for a constraint that is prose, or that names something which `dims` lacks."""

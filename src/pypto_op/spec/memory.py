@@ -54,6 +54,10 @@ class Memory:
         self._saved, self._encoding = decode(path, MAX_BYTES)
         self._newline = next((ending for ending in ("\r\n", "\n", "\r") if ending in self._saved), "\n")
         self._lines = io.StringIO(self._saved, newline="").readlines()
+        for fence in (block for block in _blocks(self._saved) if block.kind == "fence"):
+            # It would swallow the rest of the file, and with it every row that we append.
+            if len(fence.lines) < 2 or not self._lines[fence.lines[-1]].lstrip("> \t").startswith(fence.markup):
+                raise UserError(f"{shown(path)}:{fence.lines.start + 1}: this code block is never closed")
 
     @property
     def status(self) -> dict[str, Any]:
@@ -131,13 +135,7 @@ class Memory:
         return [each for each in _blocks("".join(self._lines)) if each.kind in kinds and each.lines.start in section]
 
     def _status_block(self) -> range | None:
-        for fence in self._blocks_in(STATUS, "fence"):
-            if len(fence.lines) < 2 or not self._lines[fence.lines[-1]].strip().startswith(fence.markup):
-                raise UserError(
-                    f"{shown(self.path)}:{fence.lines.start + 1}: the block under '{STATUS}' is never closed"
-                )
-            return fence.lines[1:-1]
-        return None
+        return next((fence.lines[1:-1] for fence in self._blocks_in(STATUS, "fence")), None)
 
     def _table(self, title: str) -> list[int]:
         """The lines of the last table in a section. One that lacks its separator row is a paragraph to Markdown."""

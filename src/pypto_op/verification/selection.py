@@ -27,11 +27,12 @@ class Selection:
         """From the options as a user gives them."""
         written = str(levels).split(",") if isinstance(levels, str | int) else levels or ()
         numbers = sorted({read_level(level, "--levels") for level in written})
-        return cls(
-            (case,) if isinstance(case, str) else tuple(case), tuple(numbers), full, Path(suite) if suite else None
-        )
+        ids = [case] if isinstance(case, str | int) else case or ()
+        return cls(tuple(map(str, ids)), tuple(numbers), full, Path(suite) if suite else None)
 
     def declared(self, operator: Operator) -> list[Case]:
+        if self.suite and not self.suite.exists():
+            raise UserError(f"--suite: there is no file {shown(self.suite)}")
         return operator.read_cases(self.suite) if self.suite else operator.cases
 
     def choose(self, operator: Operator) -> list[tuple[Case, Variation]]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pypto_op.errors import UserError
 from pypto_op.files import shown
 from pypto_op.records.run import OperatorResult, RunResult, worst
+from pypto_op.spec.cases import ANY_TENSOR
 from pypto_op.spec.folder import Operator, Target
 from pypto_op.verification import evidence, stage_status, staged
 from pypto_op.verification.runner import Runner
@@ -43,6 +44,8 @@ def judge(runner: Runner, operator: Operator, selection: Selection, target: Targ
     try:
         result.notes += _warnings(operator, selection)
         evidence.check_readable(operator)
+        if not selection.suite:
+            result.notes += _check_dtypes(operator)
         if target.name == operator.name:
             staged.verify_stages(runner, operator, selection, result)
         if not result.error and all(stage.status in ("pass", "unchecked") for stage in result.targets):
@@ -60,6 +63,10 @@ def _warnings(operator: Operator, selection: Selection) -> list[str]:
     warnings += [
         f"{case.where} is outside SPEC.md's ranges or constraints" for case in cases if not manifest.admits(case.dims)
     ]
+    warnings += [
+        f"SPEC.md: the P0 shape {shape} does not fit its inputs and constraints"
+        for shape in manifest.impossible_p0_shapes()
+    ]
     for sizes in selection.uncovered(operator):
         shape = ", ".join(f"{axis}={size}" for axis, size in sizes.items())
         warnings += [] if selection.full else [f"no case has SPEC.md's P0 shape ({shape}); --full runs it"]
@@ -69,3 +76,19 @@ def _warnings(operator: Operator, selection: Selection) -> list[str]:
         unknown = [axis for axis in manifest.dynamic_axes if axis not in cases[0].dims]
         warnings += [f"SPEC.md: the dynamic axis {axis!r} is no dimension of the cases" for axis in unknown]
     return warnings
+
+
+def _check_dtypes(operator: Operator) -> list[str]:
+    """Refuses cases that run none of the dtypes that SPEC.md claims, and returns a note if they leave some out."""
+    manifest, cases = operator.manifest, operator.cases
+    claimed = manifest.supported_dtypes or [spec.dtype for spec in manifest.inputs.values() if spec.dtype][:1]
+    run = {dtype for case in cases for dtype in [*case.inputs.dtypes.values(), *case.outputs.dtypes.values()]}
+    if not all(ANY_TENSOR in case.inputs.dtypes for case in cases):  # the others take theirs from SPEC.md
+        run |= {*claimed[:1], *(spec.dtype for spec in manifest.inputs.values() if spec.dtype)}
+    if claimed and run.isdisjoint(claimed):
+        raise UserError(
+            f"SPEC.md claims {', '.join(claimed)}, but the cases in {shown(operator.cases_file)} are of "
+            f"{', '.join(sorted(run))}. A case that names no dtype takes SPEC.md's"
+        )
+    missing = [dtype for dtype in claimed if dtype not in run]
+    return [f"SPEC.md claims {', '.join(missing)}, which no case has"] if missing else []

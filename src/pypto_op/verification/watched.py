@@ -43,10 +43,13 @@ class Watched:
         self._changed |= {path for path in new if self._accepted_at <= path.stat().st_mtime <= time.time()}
 
     def changed(self) -> list[Path]:
-        saved = {Path(name) for watcher in self._watchers for _, name in next(watcher)}
-        if saved:
+        events = [(change, Path(name)) for watcher in self._watchers for change, name in next(watcher)]
+        replaced = {path for change, path in events if change != watchfiles.Change.modified}
+        if moved := {path for path in self._files if not replaced.isdisjoint(path.parents)}:
+            self._watchers, self._folders = [], set()  # they have gone with the old folder
+        if events:
             self._watch([])  # a missing module may have been written
-        self._changed |= saved & self._files
+        self._changed |= moved | (self._files & {path for _, path in events})
         return sorted(self._changed)
 
     def wait(self) -> list[Path]:
@@ -59,7 +62,7 @@ class Watched:
         own = [path for pattern in _PATTERNS for path in operator.path.glob(pattern)]
         known = [*files, *operator.sources(own), operator.spec, operator.cases_file, interfaces_file(operator)]
         self._files |= {path.resolve() for path in known}
-        folders = {*operator.import_path(), *(path.parent for path in self._files)}
+        folders = {*operator.import_path(), operator.path.parent, *(path.parent for path in self._files)}
         if new := set(filter(Path.is_dir, folders - self._folders)):
             self._folders |= new
             timing = {"step": _QUIET_MILLISECONDS, "rust_timeout": _QUIET_MILLISECONDS, "yield_on_timeout": True}

@@ -13,6 +13,7 @@ from typing import Any
 from pypto_op.errors import UserError, suggestion
 from pypto_op.files import shown
 from pypto_op.spec.folder import Operator
+from pypto_op.spec.python_source import python_text
 
 # Each takes the syntax tree and the path of a file that is being imported, and returns the tree to compile.
 rewriters: list[Callable[[Any, str], Any]] = []
@@ -22,7 +23,7 @@ class _FromSource(machinery.SourceFileLoader):
     """Cached bytecode goes by size and by the second, so it can miss a quick edit."""
 
     def get_code(self, fullname: str) -> CodeType:
-        tree = ast.parse(self.get_data(self.path), self.path)
+        tree = ast.parse(python_text(Path(self.path)), self.path)
         for rewrite in rewriters:
             tree = rewrite(tree, self.path)
         return self.source_to_code(tree, self.path)

@@ -14,6 +14,7 @@ from pypto_op.scaffold.own_code import golden_source, own_facts
 from pypto_op.scaffold.own_code.golden_source import GoldenParameter
 from pypto_op.scaffold.own_code.kernel_source import KernelSource
 from pypto_op.scaffold.own_code.signature import DEFAULT_WIDTH, axes_of, discover, guesses
+from pypto_op.scaffold.own_code.skeleton import width_names
 from pypto_op.scaffold.render import Facts, operator_files
 from pypto_op.scaffold.workspace.pin import own_pin
 from pypto_op.scaffold.workspace.updates import add_workspace_files
@@ -71,6 +72,8 @@ def _facts(operator: Operator, given: Inputs, say: Say) -> Facts:
             say(f"warning: SPEC.md lists no outputs, since {error}")
             inputs = tries[0]
 
+    if not (operator.spec.exists() or operator.cases_file.exists()):
+        fixed = width_names([*inputs.values(), *outputs.values()], {*inputs, *outputs, *scalars})
     answers = Answers(operator.name, "own", DTYPES[0], "")
     facts = own_facts.own_facts(answers, golden, inputs, outputs, scalars, kernel.tile_shapes(), fixed)
     if not inputs:

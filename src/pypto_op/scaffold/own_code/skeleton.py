@@ -31,7 +31,7 @@ def named(shape: Shape | str | None, widths: Mapping[str, int]) -> Shape:
     return [names.get(axis, axis) for axis in shape or []]
 
 
-def _widths(tensors: Sequence[TensorSpec], taken: set[str]) -> dict[str, int]:
+def width_names(tensors: Sequence[TensorSpec], taken: set[str]) -> dict[str, int]:
     """A name for each fixed length that occurs more than once, starting from the last axis."""
     axes = [axis for tensor in tensors for axis in reversed(tensor.shape or [])]
     taken.update(map(str, axes))
@@ -51,7 +51,7 @@ def skeleton(
         for index, axis in enumerate(tensor.shape or [])
         if isinstance(axis, str)
     }
-    widths = _widths([*signature.inputs.values(), *outputs.values()], taken)
+    widths = width_names([*signature.inputs.values(), *outputs.values()], taken)
     lengths |= {name: name for name in widths}
     walked = next(iter(axes_of(signature.inputs)), None)
 

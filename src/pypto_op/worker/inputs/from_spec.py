@@ -21,6 +21,8 @@ def input_names(operator: str | Path) -> list[str]:
 
 def random_inputs(operator: str | Path, case: dict[str, Any]) -> dict[str, Any]:
     """Seeded CPU tensors for one case of test_cases.json, as SPEC.md describes them."""
+    if not isinstance(case, dict):
+        raise UserError(f"a case is a dict, such as one entry of test_cases.json, not {case!r}")
     found = find_operator(operator)
     read = read_case({"id": "given", **case}, shown(found.cases_file), 0, list(case), found.manifest.fixed_dims)
     torch.manual_seed(read.seed)

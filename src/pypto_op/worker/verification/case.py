@@ -14,6 +14,7 @@ from pypto_op.spec.cases import Case
 from pypto_op.spec.manifest import TensorSpec
 from pypto_op.spec.variations import Variation
 from pypto_op.worker.checks import poison
+from pypto_op.worker.checks.declarations import check_outputs
 from pypto_op.worker.checks.provenance import DataSource
 from pypto_op.worker.device import Execution
 from pypto_op.worker.loaded_operator import LoadedOperator
@@ -67,6 +68,9 @@ class CaseCheck:
         if self.loaded.device.mode == "sim":
             raise _Stop("unchecked", Reason("compiled_only"))
         pairs = outputs.pair_up(execution, self.reference, self.manifest)
+        if not self.loaded.target.module and not self.variation:
+            returned = {pair.name: pair.expected for pair in pairs if not pair.path.startswith("inputs")}
+            check_outputs(self.loaded.operator, self.case, returned)
         if refusal := outputs.torch_maths(execution, pairs):
             raise _Stop("error", refusal, "structural")
         is_meaningless = self._compare(execution, pairs)
