@@ -116,7 +116,8 @@ def test_an_adopted_operator_passes(kind, dtype, golden_at, impl_at, developer, 
     assert contents(folder).keys() == theirs.keys() | added
     assert all((folder / name).read_text() == text for name, text in theirs.items())
     manifest = Operator("old", folder).manifest
-    assert shapes(manifest.inputs)["x"] == (["M", 128], dtype) and manifest.outputs
+    (rows, width), stated = shapes(manifest.inputs)["x"]
+    assert (rows, manifest.fixed_dims[width], stated) == ("M", 128, dtype) and manifest.outputs
     assert PASS in developer.run("python", folder / "test_old.py", cwd=repo).stdout
 
 

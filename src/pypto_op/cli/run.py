@@ -42,6 +42,7 @@ def _account(result: ScriptResult) -> list[str]:
     lines += [f"the script called {name}, which is not supported on the CPU" for name in result.unsupported]
     for limit in dict.fromkeys(limit for launch in result.launches for limit in launch.limits):
         lines.append(f"note: {limit.site}: {limit}" if limit.site else f"note: {limit}")
+    lines += dict.fromkeys(f"warning: {warning}" for launch in result.launches for warning in launch.warnings)
     if any(launch.asked_for_sim for launch in result.launches):
         lines.append("note: the script asked for sim mode, in which most scripts skip their comparisons")
     count, names = len(result.launches), list(dict.fromkeys(launch.kernel for launch in result.launches))

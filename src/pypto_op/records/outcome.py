@@ -8,7 +8,9 @@ from pypto_op.files import shown
 from pypto_op.host.explain import Explanation
 
 Mode = Literal["npu", "cpu", "sim"]
-FailureKind = Literal["input", "exception", "signature", "kernel", "cannot_judge", "crash", "timeout", "memory", "host"]
+FailureKind = Literal[
+    "input", "exception", "signature", "kernel", "cannot_judge", "crash", "timeout", "memory", "host", "unknown_pypto"
+]
 _Value = TypeVar("_Value", covariant=True)
 
 
@@ -27,7 +29,9 @@ class Site:
 class SanitizerFinding:
     """Something that the sanitizer saw. A `hint` matters only when the result is wrong."""
 
-    kind: Literal["out_of_bounds", "uninitialised_read", "unwritten", "overlapping_writes", "unordered_read"]
+    kind: Literal[
+        "out_of_bounds", "uninitialised_read", "unwritten", "overlapping_writes", "unordered_read", "annotation"
+    ]
     severity: Literal["error", "warning", "hint"]
     message: str
     site: Site | None
@@ -45,8 +49,6 @@ class InterpreterLimit:
     pattern: str
     workaround: str
     site: Site | None
-    compensable: bool = False  # Options.compensate shows whether it is the cause of a mismatch
-    stretches_blocks: bool = False  # a tail block comes out whole, so a write past the end proves nothing
 
     def __str__(self) -> str:
         return f"CPU mode cannot judge {self.pattern}. The kernel may be right. Workaround: {self.workaround}."
@@ -86,7 +88,6 @@ class Options:
     """How a child runs kernels."""
 
     sanitize: bool = True  # trace every view and assemble, in cpu mode
-    compensate: bool = False  # round and saturate as a device would, where the interpreter is known not to
     discard_saves: bool = False  # torch.save writes no file
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from pypto_op.records.outcome import Failure, InterpreterLimit
+from pypto_op.records.outcome import Failure, InterpreterLimit, SanitizerFinding
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class KernelRun:
     kernel: str
     asked_for_sim: bool
     limits: list[InterpreterLimit]
+    warnings: list[SanitizerFinding]
 
 
 @dataclass

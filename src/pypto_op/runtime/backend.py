@@ -80,8 +80,8 @@ class Backend:
         else:
             toolchain.require_cpu_mode(building=False)
             env = _cpu_environment(self.mode)
-        self._is_patched = native.PATCH_VARIABLE in env
-        self._workers = Workers.start({**env, **_NO_AUTOLOAD, **(variables or {})}, self.mode != "npu", pass_fds)
+        self._env, self._pass_fds = {**env, **_NO_AUTOLOAD, **(variables or {})}, pass_fds
+        self._workers = Workers.start(self._env, self.mode != "npu", pass_fds)
 
     def __enter__(self) -> "Backend":
         return self
@@ -169,14 +169,26 @@ class Backend:
         versions, torch_build = self._set_up(worker_jobs.describe)
         if self.mode == "cpu":
             native.ensure_calculator(torch_build, self.notify)
-            stamp = native.canary_stamp(self._is_patched)
-            if not stamp.exists():
-                self._set_up(worker_jobs.run_canary)
-                write_atomically(stamp, "")
+            if not native.canary_stamp(native.PATCH_VARIABLE in self._env).exists():
+                self._run_canary()
+                write_atomically(native.canary_stamp(native.PATCH_VARIABLE in self._env), "")
         return versions
+
+    def _run_canary(self) -> None:
+        try:
+            self._set_up(worker_jobs.run_canary)
+        except UserError:
+            if not self._env.pop(native.PATCH_VARIABLE, None):
+                raise
+            self._workers.close()
+            self._workers = Workers.start(self._env, True, self._pass_fds)
+            self._set_up(worker_jobs.run_canary)
+            write_atomically(native.patch_refusal(), "")
 
     def _set_up(self, job: Job[[], _Result]) -> _Result:
         outcome = self._run(job, self._setup_limits)
+        if outcome.failure and outcome.failure.kind == "unknown_pypto":
+            raise UserError(outcome.failure.message)
         if outcome.failure:
             raise UserError(
                 f"{self.mode} mode does not work on this installation: {outcome.failure.message}"

@@ -28,6 +28,7 @@ _CATEGORIES: dict[str, Category] = {
     "signature": "structural",
     "cannot_judge": "infra",
     "host": "infra",
+    "unknown_pypto": "infra",
 }
 
 _Item = TypeVar("_Item")
@@ -77,13 +78,8 @@ class Runner:
         run = outcome.value or CaseRun(_stopped(case, variation, outcome.failure))
         result = run.result
         if result.status == "fail" and result.category == "precision" and run.limits:
-            limit = next((limit for limit in run.limits if not limit.compensable), None)
-            if limit is None:
-                options = dataclasses.replace(self.backend.options, compensate=True)
-                compensated = self.backend.run_with(options, jobs.run_case, request).value
-                limit = run.limits[0] if compensated and compensated.result.status == "pass" else None
-            if limit:
-                result = run.result = _stopped(case, variation, Failure("cannot_judge", str(limit), limit.site))
+            limit = run.limits[0]
+            result = run.result = _stopped(case, variation, Failure("cannot_judge", str(limit), limit.site))
         result.derived = bool(variation)
         result.level = variation.level if variation else case.level
         result.seconds, result.chip = round(outcome.seconds, 3), outcome.chip

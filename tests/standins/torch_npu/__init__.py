@@ -49,7 +49,8 @@ def _without_cann():
 with _without_cann():
     import pypto
 
-    from pypto_op.worker.adapter import interpreter
+    from pypto_op.worker.adapter import interpreter, launch
+    from pypto_op.worker.adapter.tracing import hooks, observers, tracer
 
 
 def _record(event, **details):
@@ -98,7 +99,10 @@ def _launch(kernel, stream, tensors, definitions):
         raise RuntimeError("NPU out of memory. Tried to allocate 2.00 MiB")
     results = [tensor.clone() for tensor in tensors]
     with _without_cann():
-        interpreter.interpret(kernel, results, definitions)
+        hooks.install("cpu")
+        traced = tracer.Tracer(launch._describe(kernel, results, definitions), probing=False)
+        with observers.observing(traced):
+            interpreter.interpret(interpreter.Interpretation(traced), kernel, results, definitions)
     _queue.append((fault, [(to.data_ptr(), result) for to, result in zip(tensors, results, strict=True)]))
 
 

@@ -5,15 +5,18 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pypto
 import torch
 
 from pypto_op.records.outcome import DeviceSetup, Failure, Options
 from pypto_op.records.script import KernelRun
-from pypto_op.worker.adapter import canary, cost_model
+from pypto_op.worker.adapter import canary, cost_model, native
 from pypto_op.worker.adapter.capturing.buffers import Buffers
 from pypto_op.worker.adapter.capturing.capture import Capture
 from pypto_op.worker.adapter.capturing.recorder import Recorder
+from pypto_op.worker.adapter.jit import jit_class
 from pypto_op.worker.adapter.launch import Launcher
+from pypto_op.worker.adapter.tracing import hooks
 from pypto_op.worker.adapter.versions import internals
 from pypto_op.worker.adapter.versions.interface import Rewrite
 from pypto_op.worker.checks.provenance import Provenance
@@ -49,6 +52,7 @@ class Adapter:
 
     def recorder(self, rewrite: Rewrite, buffers_on: "Device | None" = None) -> Recorder:
         """Collects the values inside each kernel: from the interpreter, or else in buffers on a device."""
+        hooks.install(self._launcher.mode)
         return Buffers(self._launcher, rewrite, buffers_on) if buffers_on else Capture(self._launcher, rewrite)
 
     def use_cost_model(self) -> None:
@@ -64,14 +68,17 @@ class Adapter:
         return torch.arange(canary.ROWS * canary.COLUMNS, dtype=torch.float32).reshape(canary.ROWS, canary.COLUMNS)
 
     def double_and_add_one(self, x: torch.Tensor) -> torch.Tensor:
-        return canary.wrapper(x)
+        result = canary.wrapper(x)
+        if self._launcher.mode == "cpu" and (patch := native.patch()) and not patch.patch_took_effect():
+            raise Failure("host", "the interpreter patch has no effect on this build")
+        return result
 
     @staticmethod
     def wrap_kernel_calls(decorator: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:
         """Apply `decorator` to every call of a jit function."""
-        internals.jit_class.__call__ = decorator(internals.jit_class.__call__)
+        jit_class.__call__ = decorator(jit_class.__call__)
 
     @staticmethod
     def replace_device_only_functions(replacement: Callable[[str], object]) -> None:
         """Without CANN these compute nothing, and do not say so. `replacement` is given the name of each."""
-        internals.native.DeviceRunOnceDataFromHost = replacement("pypto.runtime._device_run_once_data_from_host")
+        pypto.pypto_impl.DeviceRunOnceDataFromHost = replacement("pypto.runtime._device_run_once_data_from_host")

@@ -1,15 +1,9 @@
-"""Making PyPTO's own interpreter compute a kernel, and getting the values back.
-
-PyPTO's verifier writes out the final value of each argument that has a golden, so each gets a placeholder.
-"""
+"""Having PyPTO compile a kernel without a device, and having its own interpreter compute one."""
 
 import contextlib
-import ctypes
 import functools
-import math
 import os
 import shutil
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,77 +13,93 @@ import torch
 
 from pypto_op.records.outcome import Failure
 from pypto_op.worker.adapter import native
+from pypto_op.worker.adapter.arguments import Arguments
+from pypto_op.worker.adapter.calculator import Callbacks
+from pypto_op.worker.adapter.jit import jit_class, stock_execute
+from pypto_op.worker.adapter.repairs.aliases import Aliases
+from pypto_op.worker.adapter.repairs.casts import Casts
+from pypto_op.worker.adapter.repairs.chains import Chains
+from pypto_op.worker.adapter.repairs.run_time_scalars import RunTimeScalars
+from pypto_op.worker.adapter.repairs.valid_shapes import ValidShapes
+from pypto_op.worker.adapter.tracing.observers import Observer, observing
+from pypto_op.worker.adapter.tracing.tracer import Tracer
 from pypto_op.worker.adapter.versions import internals
 
-stock_execute = internals.jit_class._execute_kernel
-
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
+VERIFY_OPTIONS = {"enable_pass_verify": True, "pass_verify_pass_filter": []}
 
 
-def interpret(kernel: Any, tensors: Sequence[torch.Tensor], definitions: Sequence[Any]) -> None:
-    """Compile through the tiling checks and compute, leaving the results in `tensors`."""
-    _adapt()
-    before = [tensor.detach().clone() for tensor in tensors]
-    # The verifier can neither compare nor write fp8, so such arguments can only be read.
-    pypto.set_verify_golden_data(goldens=[None if is_fp8(tensor) else tensor for tensor in before])
-    verify = {"enable_pass_verify": True, "pass_verify_pass_filter": []}
-    with _overriding(kernel, pypto.CompStage.EXECUTE_GRAPH, verify):
-        stock_execute(kernel, tensors, definitions)
-    results = Path(os.environ["TILE_FWK_OUTPUT_DIR"])
-    for index, (tensor, old) in enumerate(zip(tensors, before, strict=True)):
-        if not is_fp8(tensor) and tensor.numel():
-            _read_back(list(results.glob(f"**/tensor_graph~{index}~[0-9]*.data")), tensor, old)
-    for folder in results.glob(internals.dump_folders):
-        shutil.rmtree(folder)
+class Interpretation(Observer):
+    """Repairs a kernel while it is recorded. PyPTO interprets it when the recording ends."""
+
+    def __init__(self, tracer: Tracer) -> None:
+        _leave_staging_to_us()
+        self.tensors: Sequence[Any] = ()  # from `pypto.from_torch`; they must be set before the recording ends
+        self.is_recorded = False
+        self.callbacks = callbacks = Callbacks()
+        self._tracer, self._arguments, self._aliases = tracer, Arguments(callbacks), Aliases(tracer)
+        self._repairs = self._aliases, Chains(), ValidShapes(callbacks), Casts(callbacks), RunTimeScalars(callbacks)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        with observing(*self._repairs, self):
+            yield
+        for folder in Path(os.environ["TILE_FWK_OUTPUT_DIR"]).glob("*/verify*"):
+            shutil.rmtree(folder)
+        if not self._arguments.are_returned:
+            raise Failure("host", "PyPTO's interpreter gave back no values")
+
+    def begin_kernel(self, arguments: Sequence[Any]) -> None:
+        self._arguments.find(arguments)
+
+    def end_kernel(self) -> None:
+        self._arguments.exchange(self.tensors, self._aliases.holders())
+        if patch := native.patch():
+            patch.patch_share_inputs(not self._tracer.launch.writes_in_place)
+        self.is_recorded = True
+
+
+def check(kernel: Any, tensors: Sequence[torch.Tensor], definitions: Sequence[Any]) -> None:
+    """Compile as far as the last check that needs no CANN."""
+    with _without_cost_model():
+        _compile(kernel, tensors, definitions, pypto.CompStage.EXECUTE_GRAPH)
+
+
+def interpret(
+    interpretation: Interpretation, kernel: Any, tensors: Sequence[torch.Tensor], definitions: Sequence[Any]
+) -> None:
+    """Leaves the results in `tensors`."""
+    interpretation.tensors = kernel._convert_tensors_with_metadata(tensors, definitions)
+    with _without_cost_model(), interpretation.running():
+        _compile(kernel, tensors, definitions, pypto.CompStage.TENSOR_GRAPH, VERIFY_OPTIONS)
 
 
 def simulate(kernel: Any, tensors: Sequence[torch.Tensor], definitions: Sequence[Any]) -> None:
     """Compile in full and run the cost model. No values are computed."""
-    with _overriding(kernel, pypto.CompStage.ALL_COMPLETE, {"enable_pass_verify": False}):
-        stock_execute(kernel, tensors, definitions)
+    _compile(kernel, tensors, definitions, pypto.CompStage.ALL_COMPLETE)
 
 
-def is_fp8(tensor: torch.Tensor) -> bool:
-    return tensor.is_floating_point() and tensor.element_size() == 1
-
-
-def _read_back(dumps: list[Path], tensor: torch.Tensor, old: torch.Tensor) -> None:
-    if len(dumps) != 1:
-        raise Failure("host", "PyPTO's interpreter gave back no values")
-    data = dumps[0].read_bytes()  # short when `out[:] =` stored a smaller tensor; the rest then stays unwritten
-    if len(data) > tensor.nbytes:
-        raise Failure("kernel", f"the kernel stored {len(data)} bytes in an argument that holds {tensor.nbytes}")
-    if data != ctypes.string_at(old.data_ptr(), len(data)):  # one tensor may be both an input and an output
-        ctypes.memmove(tensor.data_ptr(), data, len(data))
-
-
-@contextlib.contextmanager
-def _overriding(kernel: Any, stage: Any, verify_options: dict[str, Any]) -> Iterator[None]:
+def _compile(
+    kernel: Any, tensors: Sequence[torch.Tensor], definitions: Sequence[Any], stage: Any, verify: Any = None
+) -> None:
     saved = kernel._runtime_options, kernel._host_options, kernel._verify_options
     kernel._runtime_options = {**saved[0], "run_mode": pypto.RunMode.SIM.value}
     kernel._host_options = {**(saved[1] or {}), "compile_stage": stage}
-    kernel._verify_options = verify_options
+    kernel._verify_options = verify or {"enable_pass_verify": False}
     try:
-        yield
+        stock_execute(kernel, tensors, definitions)
     finally:
         kernel._runtime_options, kernel._host_options, kernel._verify_options = saved
 
 
+@contextlib.contextmanager
+def _without_cost_model() -> Iterator[None]:
+    stock, jit_class._run_with_cpu = jit_class._run_with_cpu, lambda *arguments: None
+    try:
+        yield
+    finally:
+        jit_class._run_with_cpu = stock
+
+
 @functools.cache
-def _adapt() -> None:
-    native.load_calculator()
-    for module in [module for name, module in sys.modules.items() if name.startswith("pypto.")]:
-        for builder in vars(module).values():
-            if isinstance(builder, type) and "build_and_load_calculator" in vars(builder):
-                builder.build_and_load_calculator = lambda self: None  # type: ignore[attr-defined]
-    pypto.pypto_impl.CopyToHost = _stage  # without CANN the stock one copies nothing, and all inputs are zeros
-    internals.jit_class._run_with_cpu = lambda *arguments: None  # the cost model
-    stock_dtype = pypto.converter._torch_dtype_from
-    pypto.converter._torch_dtype_from = lambda dtype: torch.uint8 if pypto.bytes_of(dtype) == 1 else stock_dtype(dtype)
-
-
-def _stage(source: Any, target: Any) -> None:
-    if size := math.prod(source.GetShape()) * pypto.bytes_of(source.GetDataType()):
-        ctypes.memmove(_capsule_pointer(target.GetDataPtr(), None), _capsule_pointer(source.GetDataPtr(), None), size)
+def _leave_staging_to_us() -> None:
+    internals.skip_staging()

@@ -5,8 +5,9 @@ import traceback
 
 from pypto_op.records.outcome import Failure, Site
 from pypto_op.worker.adapter import errors
+from pypto_op.worker.adapter.interpreter import Interpretation
 from pypto_op.worker.adapter.repairs import limits
-from pypto_op.worker.adapter.versions import internals
+from pypto_op.worker.adapter.tracing.hooks import site_in
 from pypto_op.worker.checks.trace import Trace
 
 _ERROR_CODE = re.compile(r"Errcode: (F[0-9A-F]{5})\b", re.IGNORECASE)
@@ -14,21 +15,17 @@ _INTERPRETER_CODES = "FB"
 _UNWRITTEN_READ = re.compile("FB1002|FB100E")
 
 
-def kernel_failure(error: Exception, launch: Trace, traced: bool) -> Failure:
+def kernel_failure(error: Exception, launch: Trace) -> Failure:
     chain = errors.chain(error)
     everything, text, exception = "\n".join(map(str, chain)), errors.plain_text(chain[0]), type(chain[0]).__name__
-    in_pypto = isinstance(chain[0], RuntimeError) or "Parser" in exception
+    in_pypto = isinstance(chain[0], RuntimeError) or type(chain[0]).__module__.startswith("pypto.")
     recording_site = next(filter(None, map(_recording_site, chain)), None)
-    site = recording_site or errors.quoted_site(everything) or _interpreted_site(everything, launch) or launch.site
-    if limit := limits.limit_behind(everything, launch, site):
-        return Failure("cannot_judge", str(limit), site)
     code = found[1] if (found := _ERROR_CODE.search(text)) else ""
     return Failure(
         "kernel",
         text if in_pypto else f"{exception}: {text}",
-        site,
+        recording_site or errors.quoted_site(everything) or _interpreted_site(everything, launch) or launch.site,
         deliberate="AssertionError" in exception + text or errors.describe_exception(chain[0]).deliberate,
-        traced=traced,
         exception="" if in_pypto else exception,
         error_code=code,
         is_compile_error=bool(code) and not code.startswith(_INTERPRETER_CODES),
@@ -36,12 +33,23 @@ def kernel_failure(error: Exception, launch: Trace, traced: bool) -> Failure:
     )
 
 
+def interpreter_failure(error: Exception, launch: Trace, interpretation: Interpretation, traced: bool) -> Failure:
+    """The compiler has accepted the kernel by now, so only an operation that fails on its values is the kernel's."""
+    if own := next((each for each in errors.chain(error) if isinstance(each, Failure)), None):
+        return own
+    failure = kernel_failure(interpretation.callbacks.error or error, launch)
+    if limit := limits.limit_behind(str(error), launch, failure.site):
+        return Failure("cannot_judge", str(limit), limit.site)
+    if interpretation.callbacks.error or not interpretation.is_recorded or failure.is_compile_error:
+        failure = Failure("cannot_judge", str(limits.failed_repair(failure)), failure.site)
+    failure.traced = traced
+    return failure
+
+
 def _recording_site(error: BaseException) -> Site | None:
     """The user's line, if the error arose while a statement of the kernel was being recorded."""
-    parsed = [internals.statement_site(frame) for frame, _ in traceback.walk_tb(error.__traceback__)]
-    statements = [site for site in parsed if site][1:]  # the first is the kernel's `def`
-    is_launch_itself = any(frame.f_code.co_name == "execute" for frame, _ in traceback.walk_tb(error.__traceback__))
-    return (None if is_launch_itself else errors.site_of(error)) or (statements[-1] if statements else None)
+    sites = (site_in(*step) for step in reversed(list(traceback.walk_tb(error.__traceback__))))
+    return next(filter(None, sites), None)
 
 
 def _interpreted_site(text: str, launch: Trace) -> Site | None:

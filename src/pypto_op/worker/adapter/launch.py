@@ -3,7 +3,6 @@
 import contextlib
 import linecache
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -15,21 +14,20 @@ import torch
 from pypto_op.records.outcome import Failure, Mode, Options, Site
 from pypto_op.records.script import KernelRun
 from pypto_op.worker import forkserver
-from pypto_op.worker.adapter import interpreter, native, refusals
-from pypto_op.worker.adapter.kernel_failure import kernel_failure
-from pypto_op.worker.adapter.repairs import compensation, limits
+from pypto_op.worker.adapter import errors, interpreter, jit, refusals
+from pypto_op.worker.adapter.interpreter import Interpretation
+from pypto_op.worker.adapter.jit import jit_class
+from pypto_op.worker.adapter.kernel_failure import interpreter_failure, kernel_failure
+from pypto_op.worker.adapter.repairs import limits
 from pypto_op.worker.adapter.tracing import hooks
 from pypto_op.worker.adapter.tracing.observers import Observer, observing
-from pypto_op.worker.adapter.tracing.tracer import PROBE, Tracer
-from pypto_op.worker.adapter.versions import internals
+from pypto_op.worker.adapter.tracing.tracer import PROBE, MatmulFinder, Tracer
 from pypto_op.worker.checks import poison
 from pypto_op.worker.checks.provenance import DataSource, Provenance
 from pypto_op.worker.checks.sanitizer import sanitize
 from pypto_op.worker.checks.trace import Argument, Trace
 
-_WRITES_IN_PLACE = re.compile("Scatter|IndexAdd|IndexPut|SetTensorData|Inplace|FillPad|Shmem")
-
-hooks.install()
+Tensors = Sequence[torch.Tensor]
 
 
 class Launcher:
@@ -44,10 +42,14 @@ class Launcher:
         self._provenance: Provenance | None = None
         self._launches: list[Trace] = []
         self._fatal: Failure | None = None
-        self._execute = {"cpu": interpreter.interpret, "sim": interpreter.simulate, "npu": _on_device}[mode]
-        internals.jit_class._execute_kernel = lambda *arguments: self._reported_launch(*arguments)
-        if options.compensate:
-            compensation.install()
+        if hook := jit.missing_hook():
+            raise jit.unknown_pypto(mode, hook)
+        if mode == "npu":
+            hooks.observe_operations("Matmul")  # which decide the tolerance
+        else:
+            hooks.install(mode)
+        jit_class._execute_kernel = lambda *arguments: self._reported_launch(*arguments)
+        jit_class.__call__ = _raising_our_failures(jit_class.__call__)
 
     @contextlib.contextmanager
     def recording(self, provenance: Provenance | None = None) -> Iterator[list[Trace]]:
@@ -61,17 +63,17 @@ class Launcher:
 
     @contextlib.contextmanager
     def unobserved(self) -> Iterator[list[str]]:
+        """Only on a device."""
         names: list[str] = []
 
         def launch(kernel: Any, *arguments: Any) -> None:
             names.append(kernel._original_func.__code__.co_name)
-            self._execute(kernel, *arguments)
+            _on_device(kernel, *arguments)
 
         with contextlib.ExitStack() as stack:
-            stack.callback(setattr, internals.jit_class, "_execute_kernel", internals.jit_class._execute_kernel)
-            internals.jit_class._execute_kernel = launch
-            stack.callback(os.chdir, os.getcwd())
-            os.chdir(self.folder)
+            stack.callback(setattr, jit_class, "_execute_kernel", jit_class._execute_kernel)
+            jit_class._execute_kernel = launch
+            stack.enter_context(working_in(self.folder))
             yield names
 
     def _reported_launch(self, kernel: Any, *arguments: Any) -> None:
@@ -87,38 +89,58 @@ class Launcher:
             self.listener(failure)
             raise failure from None  # what lies behind it is PyPTO's native backtrace
         asked_for_sim = kernel._runtime_options["run_mode"] == pypto.RunMode.SIM
-        return self.listener(KernelRun(launches[0].kernel, asked_for_sim, launches[0].limits))
+        return self.listener(KernelRun(launches[0].kernel, asked_for_sim, launches[0].limits, launches[0].findings))
 
-    def _launch(self, kernel: Any, tensors: Sequence[torch.Tensor], definitions: Sequence[Any]) -> None:
+    def _launch(self, kernel: Any, tensors: Tensors, definitions: Sequence[Any]) -> None:
         if self._fatal:  # after a failed compile PyPTO is unusable in this process
             raise self._fatal
-        with self._provenance.paused() if self._provenance else contextlib.nullcontext():
-            launch = self._describe(kernel, tensors, definitions)
-            refusals.check_arguments(launch, tensors, definitions)
-            poisoned = self._poisoned(tensors)
-            tracer = Tracer(launch, self._probing)
+        with self._provenance.paused() if self._provenance else contextlib.nullcontext(), working_in(self.folder):
+            launch = _describe(kernel, tensors, definitions)
+            refusals.check_tensors(launch, tensors)
+            warnings = [] if self.mode == "npu" else refusals.check_annotations(launch, kernel, tensors, definitions)
             try:
-                with self._observing(tracer, tensors):
-                    self._execute(kernel, tensors, definitions)
-            except Exception as error:
-                self._fatal = error if isinstance(error, Failure) else kernel_failure(error, launch, self._probing)
-                self._fatal.findings = sanitize(launch, poisoned, finished=False)
-                raise self._fatal from error
-            launch.findings = sanitize(launch, poisoned) if self._probing else []
+                if self.mode == "cpu":
+                    self._interpret(launch, kernel, tensors, definitions)
+                else:
+                    self._compile(launch, kernel, tensors, definitions)
+            except Failure as failure:
+                self._fatal = failure
+                raise
+            launch.findings += warnings
             self.count += 1
             self._launches.append(launch)
             if self._provenance:
                 self._provenance.note_launch(tensors, _written(launch, tensors))
 
-    def _describe(self, kernel: Any, tensors: Sequence[torch.Tensor], definitions: Sequence[Any]) -> Trace:
-        code = kernel._original_func.__code__
-        arguments = [
-            Argument(name, list(tensor.shape), str(tensor.dtype), _dynamic_axes(definition), tensor.data_ptr())
-            for name, tensor, definition in zip(code.co_varnames, tensors, definitions, strict=False)
-        ]
-        return Trace(code.co_name, Site(code.co_filename, code.co_firstlineno), arguments)
+    def _compile(self, launch: Trace, kernel: Any, tensors: Tensors, definitions: Sequence[Any]) -> None:
+        """The kernel as it was written. In npu mode it also runs."""
+        tracer = Tracer(launch, probing=False)
+        execute = {"cpu": interpreter.check, "sim": interpreter.simulate, "npu": _on_device}[self.mode]
+        others = [] if self.mode == "cpu" else [make(tracer) for make in self.observers]
+        try:
+            with observing(MatmulFinder(launch) if self.mode == "npu" else tracer, *others):
+                execute(kernel, tensors, definitions)
+        except Exception as error:
+            raise (self.mode == "cpu" and limits.refusal(launch)) or kernel_failure(error, launch) from error
 
-    def _poisoned(self, tensors: Sequence[torch.Tensor]) -> dict[int, Any]:
+    def _interpret(self, launch: Trace, kernel: Any, tensors: Tensors, definitions: Sequence[Any]) -> None:
+        """The kernel is recorded twice, so that neither a repair nor a probe is among what the compiler checks."""
+        unchanged = _describe(kernel, tensors, definitions)
+        self._compile(unchanged, kernel, tensors, definitions)
+        if refusal := limits.refusal(unchanged) or refusals.memory_refusal(unchanged, tensors, self._memory_bytes):
+            raise refusal
+        poisoned, tracer = self._poisoned(tensors), Tracer(launch, self._probing)
+        interpretation = Interpretation(tracer)
+        try:
+            with observing(tracer, *(make(tracer) for make in self.observers)), _reading_probes(tracer):
+                interpreter.interpret(interpretation, kernel, tensors, definitions)
+        except Exception as error:
+            failure = interpreter_failure(error, launch, interpretation, self._probing)
+            failure.findings = sanitize(launch, poisoned, finished=False)
+            raise failure from error
+        launch.findings = sanitize(launch, poisoned) if self._probing else []
+
+    def _poisoned(self, tensors: Tensors) -> dict[int, Any]:
         provenance = self._provenance
         if not provenance or not self._probing:
             return {}
@@ -128,51 +150,45 @@ class Launcher:
         masks = {i: poison.find(tensor.detach(), provenance.other_poison).numpy() for i, tensor in suspects}
         return {i: mask for i, mask in masks.items() if mask.all() or poison.is_exact(tensors[i].dtype)}
 
-    @contextlib.contextmanager
-    def _observing(self, tracer: Tracer, tensors: Sequence[torch.Tensor]) -> Iterator[None]:
-        observers = [tracer, *(make(tracer) for make in self.observers)]
-        if self.mode == "cpu":
-            observers += [limits.LimitFinder(tracer), _BeforeInterpreting(tracer.launch, tensors, self._memory_bytes)]
-        with contextlib.ExitStack() as stack:
-            for observer in observers:
-                stack.enter_context(observing(observer))
-            stack.callback(os.chdir, os.getcwd())
-            os.chdir(self.folder)  # PyPTO leaves files in the working directory
-            if self._probing:
-                stack.enter_context(_reading_probes(tracer, self.folder / "probes.log"))
-            yield
+
+@contextlib.contextmanager
+def working_in(folder: Path) -> Iterator[None]:
+    """PyPTO leaves files in the working directory."""
+    before = os.getcwd()
+    os.chdir(folder)
+    try:
+        yield
+    finally:
+        os.chdir(before)
 
 
-def _on_device(kernel: Any, tensors: Sequence[torch.Tensor], definitions: Sequence[Any]) -> None:
+def _raising_our_failures(call: Callable[..., Any]) -> Callable[..., Any]:
+    """From 9.1 on, PyPTO replaces whatever a launch raises with an exception of its own."""
+
+    def unwrapping(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return call(*args, **kwargs)
+        except Exception as error:
+            raise next((each for each in reversed(errors.chain(error)) if isinstance(each, Failure)), error) from None
+
+    return unwrapping
+
+
+def _on_device(kernel: Any, tensors: Tensors, definitions: Sequence[Any]) -> None:
     """Also when the decorator says RunMode.SIM: a simulator's result must never count as the device's."""
     kernel._runtime_options = {**kernel._runtime_options, "run_mode": pypto.RunMode.NPU.value}
-    interpreter.stock_execute(kernel, tensors, definitions)
-
-
-class _BeforeInterpreting(Observer):
-    def __init__(self, launch: Trace, tensors: Sequence[torch.Tensor], memory_bytes: int) -> None:
-        self._launch, self._tensors, self._memory_bytes = launch, tensors, memory_bytes
-        self._aliases = False
-
-    def before_operation(self, name: str, arguments: Sequence[Any]) -> None:
-        self._aliases |= bool(_WRITES_IN_PLACE.search(name))
-
-    def end_kernel(self) -> None:
-        # Raising here would not stop PyPTO from interpreting, so a refusal ends the job itself.
-        if any(map(interpreter.is_fp8, _written(self._launch, self._tensors, surely=True))):
-            forkserver.finish(Failure("cannot_judge", str(limits.fp8_output(None)), self._launch.site))
-        if patch := native.patch():
-            patch.patch_share_inputs(not self._aliases)
-        elif refusal := refusals.memory_refusal(self._launch, self._tensors, self._memory_bytes):
-            forkserver.finish(refusal)
+    jit.stock_execute(kernel, tensors, definitions)
 
 
 @contextlib.contextmanager
-def _reading_probes(tracer: Tracer, path: Path) -> Iterator[None]:
+def _reading_probes(tracer: Tracer) -> Iterator[None]:
     """Take the probes' lines out of PyPTO's standard output, and pass the rest on."""
+    if not tracer.probing:
+        yield
+        return
     forkserver.flush_streams()
     saved = os.dup(1)
-    with path.open("w+", errors="replace") as file:
+    with open("probes.log", "w+", errors="replace") as file:
         os.dup2(file.fileno(), 1)
         try:
             yield
@@ -186,6 +202,15 @@ def _reading_probes(tracer: Tracer, path: Path) -> Iterator[None]:
             sys.stdout.write(PROBE.sub("", printed))
 
 
+def _describe(kernel: Any, tensors: Tensors, definitions: Sequence[Any]) -> Trace:
+    code = kernel._original_func.__code__
+    arguments = [
+        Argument(name, list(tensor.shape), str(tensor.dtype), _dynamic_axes(definition), tensor.data_ptr())
+        for name, tensor, definition in zip(code.co_varnames, tensors, definitions, strict=False)
+    ]
+    return Trace(code.co_name, Site(code.co_filename, code.co_firstlineno), arguments)
+
+
 def _dynamic_axes(definition: Any) -> list[int]:
     return [
         axis
@@ -194,8 +219,8 @@ def _dynamic_axes(definition: Any) -> list[int]:
     ]
 
 
-def _written(launch: Trace, tensors: Sequence[torch.Tensor], surely: bool = False) -> list[torch.Tensor]:
-    """The arguments that the kernel writes, or may write. A launch from PyPTO's cache has no trace."""
+def _written(launch: Trace, tensors: Tensors) -> list[torch.Tensor]:
+    """The arguments that the kernel writes, or may write. A launch on a device has no trace."""
     assembled = {access.buffer for access in launch.accesses if access.writes}
-    written = [b for b in launch.buffers if b in assembled or b.replaced or (b.opaque and not surely)]
+    written = [buffer for buffer in launch.buffers if buffer in assembled or buffer.replaced or buffer.opaque]
     return [tensors[b.argument] for b in written if b.argument is not None] if launch.buffers else list(tensors)

@@ -1,4 +1,4 @@
-"""The two native libraries of CPU mode, built once and cached: PyPTO's calculator and our interpreter patch.
+"""The native libraries of CPU mode, built once and cached: PyPTO's calculator, our hooks in it, and our patch.
 
 The front process builds them, so nothing here imports torch or PyPTO until `load_pypto`.
 """
@@ -23,8 +23,8 @@ PATCH_VARIABLE = "PYPTO_OP_INTERPRETER_PATCH_LIBRARY"
 _SWITCH_VARIABLES = ("PYPTO_OP_INTERPRETER_PATCH", "PYPTO_OP_ACCELERATOR")  # the second is its earlier name
 
 _INTERPRETER = "lib/libtile_fwk_interface.so"
-# SHA-256 of each interpreter library that the patch was tested on: the 0.2.0 wheels for x86_64.
-_TESTED_BUILDS = {"65252aedcd4ab41573059cc0fe5ffe2b9473c9b41fd80e35142b4719e4ca9fd4"}
+_PATCH = Path(__file__).with_name("interpreter_patch.cpp")
+_HOOKS = Path(__file__).with_name("calculator_hooks.cpp")
 
 Notify = Callable[[str], None]
 
@@ -37,6 +37,10 @@ def _calculator_name() -> str:
 
 def calculator_path() -> Path:
     return cache_dir() / _calculator_name()
+
+
+def _hooks_path() -> Path:
+    return calculator_path().with_suffix(f".hooks-{_digest([_HOOKS])}.so")
 
 
 def ensure_calculator(torch_build: tuple[str, str, bool], notify: Notify) -> None:
@@ -55,26 +59,21 @@ def ensure_calculator(torch_build: tuple[str, str, bool], notify: Notify) -> Non
         return next((folder / "build").rglob("libtile_fwk_calculator.so"))
 
     _build_once(calculator_path(), build, notify)
+    includes = [f"-I{_calculator_source() / name}" for name in ("src", "include")]
+    _build_once(_hooks_path(), _compiler(_HOOKS, "-D__DEVICE__", *includes), notify)
 
 
 def ensure_patch() -> Path | None:
-    """None when it is switched off, when this PyPTO build is untested, or when it will not compile."""
+    """None when it is switched off, does not fit this build, or will not compile."""
     interpreter = _package("pypto") / _INTERPRETER
     switch = next(filter(None, map(os.environ.get, _SWITCH_VARIABLES)), "")
     if switch.lower() in ("0", "off", "false", "no") or not interpreter.exists():
         return None
-    if hashlib.sha256(interpreter.read_bytes()).hexdigest() not in _TESTED_BUILDS:
+    if patch_refusal().exists():
         return None
-    source = Path(__file__).with_name("interpreter_patch.cpp")
-    library = cache_dir() / f"interpreter-patch-{_digest([source])}.so"
-
-    def build(folder: Path) -> Path:
-        flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-D_GLIBCXX_USE_CXX11_ABI=0"]
-        _run(["g++", *flags, str(source), "-ldl", "-o", "built.so"], folder, lambda _: None)
-        return folder / "built.so"
-
+    library = cache_dir() / f"interpreter-patch-{_digest([_PATCH])}.so"
     with contextlib.suppress(UserError):
-        _build_once(library, build, lambda _: None)
+        _build_once(library, _compiler(_PATCH, "-ldl"), lambda _: None)
     return library if library.exists() else None
 
 
@@ -84,6 +83,12 @@ def canary_stamp(is_patched: bool) -> Path:
     files = [*pypto.rglob("*.so"), *pypto.rglob("*.py"), calculator_path(), *Path(__file__).parent.rglob("*.py")]
     state = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(files)]
     return cache_dir() / "canary" / hashlib.sha256(repr((state, is_patched)).encode()).hexdigest()[:16]
+
+
+def patch_refusal() -> Path:
+    """A file that exists if the canary passed on this build only without the patch."""
+    library = (_package("pypto") / _INTERPRETER).stat()
+    return cache_dir() / "canary" / f"unpatched-{library.st_size}-{library.st_mtime_ns}-{_digest([_PATCH])}"
 
 
 def load_pypto() -> None:
@@ -104,8 +109,19 @@ def patch() -> ctypes.CDLL | None:
 
 
 @functools.cache
-def load_calculator() -> None:
+def load_calculator() -> ctypes.CDLL:
+    """Returns our hooks."""
     ctypes.CDLL(str(calculator_path()), ctypes.RTLD_GLOBAL)
+    return ctypes.CDLL(str(_hooks_path()))
+
+
+def _compiler(source: Path, *flags: str) -> Callable[[Path], Path]:
+    def build(folder: Path) -> Path:
+        command = ["g++", "-std=c++17", "-O1", "-shared", "-fPIC", str(source), *flags, "-o", "built.so"]
+        _run(command, folder, lambda _: None)
+        return folder / "built.so"
+
+    return build
 
 
 def _package(name: str) -> Path:

@@ -7,7 +7,9 @@ from typing import Any
 import pypto
 import torch
 
-from pypto_op.records.outcome import Failure
+from pypto_op.records.outcome import Failure, SanitizerFinding
+from pypto_op.worker.adapter import native
+from pypto_op.worker.adapter.dtypes import torch_dtype
 from pypto_op.worker.adapter.versions import internals
 from pypto_op.worker.checks.trace import KernelLoop, Trace
 
@@ -15,14 +17,35 @@ from pypto_op.worker.checks.trace import KernelLoop, Trace
 _COPIES_AN_ITERATION = 3.5
 
 
-def check_arguments(launch: Trace, tensors: Sequence[torch.Tensor], definitions: Sequence[Any]) -> None:
+def check_tensors(launch: Trace, tensors: Sequence[torch.Tensor]) -> None:
+    for argument, tensor in zip(launch.arguments, tensors, strict=True):
+        if tensor.dtype == torch.float64:
+            raise _refusal(launch, argument.name, "is float64, which PyPTO does not support; pass float32")
+        if not tensor.is_contiguous():
+            raise _refusal(launch, argument.name, "is not contiguous; call .contiguous() in the wrapper")
+
+
+def check_annotations(
+    launch: Trace, kernel: Any, tensors: Sequence[torch.Tensor], definitions: Sequence[Any]
+) -> list[SanitizerFinding]:
+    """Refuses what this PyPTO refuses on a device, and returns a warning for each mismatch that it lets through."""
+    warnings = []
     for argument, tensor, definition in zip(launch.arguments, tensors, definitions, strict=True):
-        if problem := _mismatch(tensor, definition):
-            raise Failure("signature", f"{launch.kernel}'s argument {argument.name!r} {problem}", launch.site)
+        dtype = internals.annotated_dtype(definition)
+        problem = _dtype_mismatch(tensor, dtype) or _shape_mismatch(tensor, list(definition.shape))
+        is_misread = dtype is not None and max(pypto.bytes_of(dtype), 1) != tensor.element_size()
+        if is_misread or not internals.accepts(kernel, tensor, definition):
+            raise _refusal(launch, argument.name, problem or "does not fit its annotation")
+        if problem:
+            message = f"the argument {argument.name!r} {problem}. This PyPTO takes the bytes as they are; 9.1 may not"
+            warnings.append(SanitizerFinding("annotation", "warning", message, launch.site))
+    return warnings
 
 
 def memory_refusal(launch: Trace, tensors: Sequence[torch.Tensor], limit: int) -> Failure | None:
     """Judge beforehand what the interpreter would take without the interpreter patch."""
+    if native.patch():
+        return None
     touched: dict[tuple[KernelLoop, ...], set[int]] = {}
     for access in launch.accesses:
         if access.buffer.argument is not None:
@@ -39,25 +62,21 @@ def memory_refusal(launch: Trace, tensors: Sequence[torch.Tensor], limit: int) -
     return Failure("memory", message, launch.site)
 
 
-def _mismatch(tensor: torch.Tensor, definition: Any) -> str | None:
-    if tensor.dtype == torch.float64:
-        return "is float64, which PyPTO does not support; pass float32"
-    if not tensor.is_contiguous():
-        return "is not contiguous; call .contiguous() in the wrapper"
-    if internals.has_annotated_dtype(definition):
-        packed = (
-            tensor.dtype == torch.uint8
-            and "INT8" not in str(definition.dtype)
-            and pypto.bytes_of(definition.dtype) <= 1
-        )
-        if not packed and pypto.converter._dtype_from(tensor.dtype) != definition.dtype:
-            return f"is {tensor.dtype}, but is annotated {str(definition.dtype).rpartition('.')[2]}"
-    declared = list(definition.shape)
-    is_static = bool(declared) and all(isinstance(size, int) and size >= 0 for size in declared)
-    if len(declared) == tensor.dim() or ... in declared:
-        fixed = [(size, real) for size, real in zip(declared, tensor.shape, strict=False) if isinstance(size, int)]
-        fits = all(size in (real, -1) for size, real in fixed)
-    else:  # working code annotates the wrong rank, and PyPTO lets it
-        fits = not is_static or math.prod(declared) == tensor.numel()
+def _refusal(launch: Trace, argument: str, problem: str) -> Failure:
+    return Failure("signature", f"{launch.kernel}'s argument {argument!r} {problem}", launch.site)
+
+
+def _dtype_mismatch(tensor: torch.Tensor, dtype: Any) -> str | None:
+    """A dtype that torch lacks travels in any tensor of bytes."""
+    fits = (
+        dtype is None or torch_dtype(dtype) == tensor.dtype or (not torch_dtype(dtype) and tensor.element_size() == 1)
+    )
+    return None if fits else f"is {tensor.dtype}, but is annotated {dtype.name}"
+
+
+def _shape_mismatch(tensor: torch.Tensor, declared: list[Any]) -> str | None:
+    fixed = [(size, real) for size, real in zip(declared, tensor.shape, strict=False) if isinstance(size, int)]
+    has_rank = len(declared) in (0, tensor.dim()) or ... in declared
     sizes = ", ".join("..." if size is ... else str(size).rpartition(".")[2] for size in declared)
+    fits = has_rank and all(size in (real, -1) for size, real in fixed)
     return None if fits else f"has shape {list(tensor.shape)}, but is annotated [{sizes}]"

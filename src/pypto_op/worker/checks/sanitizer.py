@@ -90,8 +90,7 @@ class _Replay:
             if offset < 0 or offset + size > extent:
                 edge = "before the start" if offset < 0 else "past the end"
                 message = f"{_action(event)}, {edge} of axis {axis}, whose length is {extent}"
-                if not (event.access.writes and any(limit.stretches_blocks for limit in self.launch.limits)):
-                    self._add(event, "out_of_bounds", "error", message)
+                self._add(event, "out_of_bounds", "error", message)
                 return False
         return True
 

@@ -69,6 +69,7 @@ class Trace:
     limits: list[InterpreterLimit] = field(default_factory=list)
     findings: list[SanitizerFinding] = field(default_factory=list)
     multiplies_matrices: bool = False
+    writes_in_place: bool = False  # otherwise than by assembling
 
     @property
     def carries_state(self) -> bool:

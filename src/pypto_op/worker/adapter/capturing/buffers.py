@@ -15,10 +15,11 @@ import torch
 
 from pypto_op.errors import UserError
 from pypto_op.records.outcome import Site
-from pypto_op.worker.adapter.capturing.probes import torch_dtype
+from pypto_op.worker.adapter.capturing.probes import saved_dtype
 from pypto_op.worker.adapter.capturing.recorder import Recorder
 from pypto_op.worker.adapter.launch import Launcher
 from pypto_op.worker.adapter.tracing.hooks import current_site
+from pypto_op.worker.adapter.tracing.observers import is_observing
 from pypto_op.worker.adapter.versions import scalar
 from pypto_op.worker.adapter.versions.interface import Rewrite
 from pypto_op.worker.checks import poison
@@ -74,7 +75,9 @@ class Buffers(Recorder):
                 tensor.copy_(original)
 
     def store(self, name: str, value: Any) -> None:
-        dtype = torch_dtype(value.base()) if isinstance(value, pypto.Tensor) else None
+        if not is_observing(self):
+            return
+        dtype = saved_dtype(value.base()) if isinstance(value, pypto.Tensor) else None
         if dtype in (None, torch.bool) or min(value.base().GetShape(), default=0) <= 0:
             raise UserError(f"{name} cannot be a snapshot: it must be a tensor of numbers, with a static shape")
         block, passes = tuple(value.base().GetShape()), self._passes()[len(self._on_host) :]

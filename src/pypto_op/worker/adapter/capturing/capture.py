@@ -12,7 +12,7 @@ from pypto_op.worker.adapter.capturing.probes import ROUNDED, Probe, Probes
 from pypto_op.worker.adapter.capturing.recorder import Recorder, TracedLoop
 from pypto_op.worker.adapter.launch import Launcher
 from pypto_op.worker.adapter.tracing.hooks import current_site
-from pypto_op.worker.adapter.tracing.observers import Observer
+from pypto_op.worker.adapter.tracing.observers import Observer, is_observing
 from pypto_op.worker.adapter.tracing.tracer import Tracer, tensors_in
 from pypto_op.worker.adapter.versions import identity
 from pypto_op.worker.adapter.versions.interface import Rewrite
@@ -58,7 +58,7 @@ class Capture(Recorder):
 
     def assign(self, name: str, value: Any, site: Site) -> None:
         self.name(name, value)
-        if self._tracer and isinstance(value, pypto.Tensor):
+        if self._tracer and is_observing(self) and isinstance(value, pypto.Tensor):
             buffer = self._tracer.buffer(value.base())
             if buffer.argument is None and not buffer.is_workspace:  # those may hold nothing yet
                 self._save(name, site, value.base(), value.base())
@@ -114,7 +114,8 @@ class Capture(Recorder):
             self._sources[identity(target)] = self._sources_of(target) | self._sources_of(source)
 
     def _checkpoint(self, tensor: Any, template: str, numbers: Sequence[Any], condition: Any) -> None:
-        assert self._tracer
+        if not self._tracer or not is_observing(self):
+            return
         name = template.replace("_{S}", "").replace("{S}", "").strip("_")
         self._save(name, current_site() or self._tracer.launch.site, tensor, None, condition, label=tuple(numbers))
 

@@ -8,27 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pypto import pypto_impl
 
 from pypto_op.records.outcome import Site
-from pypto_op.worker.adapter.versions import native_scalar
+from pypto_op.worker.adapter.dtypes import torch_dtype
+from pypto_op.worker.adapter.tracing.hooks import unobserved
+from pypto_op.worker.adapter.versions import native_scalar, scalar
 from pypto_op.worker.drift.values import Captured, Pass, Store, ViewAxis
 
 _PREFIX = "pypto-op"
 ROUNDED = -1  # among a probe's sources: an operation that gave 16 bits
-_DTYPES = {
-    "FP32": torch.float32,
-    "FP16": torch.float16,
-    "BF16": torch.bfloat16,
-    "BOOL": torch.bool,
-    "INT8": torch.int8,
-    "INT16": torch.int16,
-    "INT32": torch.int32,
-    "INT64": torch.int64,
-    "UINT8": torch.uint8,
-}
-
-stock_save = pypto_impl.ToFile
 
 
 @dataclass(eq=False)
@@ -62,7 +50,7 @@ class Probes:
 
     def plant(self, probe: Probe, tensor: Any, condition: Any = 1) -> bool:
         """Returns whether PyPTO can save such a tensor."""
-        dtype = torch_dtype(tensor)
+        dtype = saved_dtype(tensor)
         if dtype is None or min(tensor.GetShape(), default=0) <= 0:
             return False
         symbols: list[Any] = []
@@ -73,10 +61,10 @@ class Probes:
 
         placed = probe.mapped(place)
         # The interpreter evaluates the distinct symbols into the file's name, whose length is limited.
-        texts = [symbol.Dump() for symbol in symbols]
+        texts = [str(scalar(symbol)) for symbol in symbols]
         distinct = dict(zip(texts, symbols, strict=True))
         name = f"{_PREFIX}_{len(self._planted)}" + "_{S}" * len(distinct)
-        stock_save(tensor, name, list(distinct.values()), native_scalar(condition))
+        unobserved.ToFile(tensor, name, list(distinct.values()), native_scalar(condition))
         self._planted.append(
             (placed.mapped(lambda at: list(distinct).index(texts[at])), tuple(tensor.GetShape()), dtype)
         )
@@ -106,8 +94,8 @@ class Probes:
         return values
 
 
-def torch_dtype(tensor: Any) -> torch.dtype | None:
-    return None if tensor.IsEmpty() else _DTYPES.get(str(tensor.GetDataType()).rpartition("_")[2])
+def saved_dtype(tensor: Any) -> torch.dtype | None:
+    return None if tensor.IsEmpty() else torch_dtype(tensor.GetDataType())
 
 
 def _add_destinations(values: list[Captured]) -> None:

@@ -1,1 +1,1 @@
-"""Where PyPTO's interpreter computes something else than a device does."""
+"""Where PyPTO's interpreter and a device differ, these change the graph so that it computes what the device does."""

@@ -3,7 +3,7 @@
 import functools
 import sys
 from collections.abc import Callable
-from types import BuiltinFunctionType, FrameType
+from types import BuiltinFunctionType, FrameType, SimpleNamespace
 from typing import Any
 
 import pypto
@@ -11,32 +11,46 @@ from pypto import pypto_impl
 
 from pypto_op.host.sites import is_users
 from pypto_op.records.outcome import Site
-from pypto_op.worker.adapter.tracing.observers import tell
+from pypto_op.worker.adapter.jit import unknown_pypto
+from pypto_op.worker.adapter.tracing.observers import record, tell
 from pypto_op.worker.adapter.versions import internals
 
 _NOT_OPERATIONS = ("Get", "Set", "Print", "ToFile", "Is", "Begin", "End", "Launch", "Copy", "Device", "Operator")
-_OPERATIONS_ALL_THE_SAME = ("GetTensorData", "SetTensorData", "CopySign")
+_OPERATIONS_ALL_THE_SAME = ("GetTensorData", "SetTensorData", "CopySign", "IsFinite")
+
+unobserved: Any = SimpleNamespace(**vars(pypto_impl))  # for the operations that we add to a kernel
 
 
 def current_site() -> Site | None:
     """The user's line that is being recorded."""
     frame: FrameType | None = sys._getframe(1)
-    while frame:
-        if is_users(frame.f_code.co_filename):
-            return Site(frame.f_code.co_filename, frame.f_lineno)
-        if site := internals.statement_site(frame):
-            return site
+    while frame and not (site := site_in(frame, frame.f_lineno)):
         frame = frame.f_back
-    return None
+    return site
+
+
+def site_in(frame: FrameType, line: int) -> Site | None:
+    file = frame.f_code.co_filename
+    return Site(file, line) if is_users(file) else internals.statement_site(frame)
+
+
+def install(mode: str) -> None:
+    """Call this before the user's code imports names from pypto."""
+    if hook := internals.missing_hook():
+        raise unknown_pypto(mode, hook)
+    _install()
+
+
+def observe_operations(part_of_name: str = "") -> None:
+    for name, function in list(vars(pypto_impl).items()):
+        is_operation = not name.startswith(_NOT_OPERATIONS) or name in _OPERATIONS_ALL_THE_SAME
+        if isinstance(function, BuiltinFunctionType) and is_operation and part_of_name in name:
+            setattr(pypto_impl, name, _observed_operation(name, function))
 
 
 @functools.cache
-def install() -> None:
-    """Call this before the user's code imports names from pypto."""
-    for name, function in list(vars(pypto_impl).items()):
-        is_operation = not name.startswith(_NOT_OPERATIONS) or name in _OPERATIONS_ALL_THE_SAME
-        if isinstance(function, BuiltinFunctionType) and is_operation:
-            setattr(pypto_impl, name, _observed_operation(name, function))
+def _install() -> None:
+    observe_operations()
     internals.observe_front_end()
     stock_init, stock_move = pypto.Tensor.__init__, pypto.Tensor.move
 
@@ -45,9 +59,11 @@ def install() -> None:
         tell("declare", self.base())
 
     def move(self: Any, other: Any) -> None:
-        if isinstance(other, pypto.Tensor):
-            tell("move", self.base(), other.base())
-        stock_move(self, other)
+        if not isinstance(other, pypto.Tensor):
+            return stock_move(self, other)  # type: ignore[no-any-return]
+        tell("move", self.base(), other.base())
+        record("Move", pypto_impl.Tensor.Move, self.base(), other.base())
+        return None
 
     pypto.Tensor.__init__, pypto.Tensor.move = init, move
 
@@ -56,7 +72,7 @@ def _observed_operation(name: str, stock: Callable[..., Any]) -> Callable[..., A
     def operation(*args: Any, **kwargs: Any) -> Any:
         arguments = (*args, *kwargs.values())
         tell("before_operation", name, arguments)
-        result = stock(*args, **kwargs)
+        result = record(name, functools.partial(stock, **kwargs), *args)
         tell("after_operation", name, arguments, result)
         return result
 

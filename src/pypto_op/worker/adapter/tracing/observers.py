@@ -1,7 +1,8 @@
 """What sees a kernel's operations and loops while PyPTO records them."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 _observers: list["Observer"] = []
@@ -19,6 +20,10 @@ class Observer:
 
     def before_operation(self, name: str, arguments: Sequence[Any]) -> None: ...
 
+    def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
+        """`proceed` adds the operation to the graph. A repair gives it other arguments, or adds something else."""
+        return proceed(*arguments)
+
     def after_operation(self, name: str, arguments: Sequence[Any], result: Any) -> None: ...
 
     def move(self, target: Any, source: Any) -> None: ...
@@ -30,16 +35,41 @@ class Observer:
 
     def leave_loop(self) -> None: ...
 
+    def change_scope(self) -> None:
+        """What follows is in another loop body or branch than what came before."""
+
 
 @contextlib.contextmanager
-def observing(observer: Observer) -> Iterator[None]:
-    _observers.append(observer)
-    try:
+def observing(*observers: Observer) -> Iterator[None]:
+    with _only([*_observers, *observers]):
         yield
-    finally:
-        _observers.remove(observer)
+
+
+def paused() -> contextlib.AbstractContextManager[None]:
+    return _only([])
+
+
+def is_observing(observer: Observer) -> bool:
+    return observer in _observers
 
 
 def tell(event: str, *details: Any) -> None:
-    for observer in _observers:
+    for observer in list(_observers):
         getattr(observer, event)(*details)
+    if event in ("begin_body", "leave_loop"):
+        tell("change_scope")
+
+
+def record(name: str, stock: Callable[..., Any], *arguments: Any) -> Any:
+    for observer in reversed(_observers):
+        stock = functools.partial(observer.record, name, stock)
+    return stock(*arguments)
+
+
+@contextlib.contextmanager
+def _only(observers: list[Observer]) -> Iterator[None]:
+    before, _observers[:] = _observers[:], observers
+    try:
+        yield
+    finally:
+        _observers[:] = before

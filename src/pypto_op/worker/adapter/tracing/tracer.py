@@ -8,25 +8,35 @@ from typing import Any
 import pypto
 from pypto import pypto_impl
 
-from pypto_op.records.outcome import InterpreterLimit
 from pypto_op.worker.adapter.tracing.hooks import current_site
 from pypto_op.worker.adapter.tracing.observers import Observer
 from pypto_op.worker.adapter.versions import identity, native_scalar, scalar
 from pypto_op.worker.checks.trace import Access, AccessEvent, Buffer, KernelLoop, Trace
 
-PROBE = re.compile(r"@pypto-op(-limit)?((?: -?\d+)+)\n")
+PROBE = re.compile(r"@pypto-op((?: -?\d+)+)\n")
 
 _REDUCTIONS = {"Sum", "Amax", "Amin", "Prod", "Var", "cumsum"}
+_WRITES_IN_PLACE = re.compile("Scatter|IndexAdd|IndexPut|SetTensorData|Inplace|FillPad|Shmem|Atomic")
 _UNKNOWN_FOOTPRINT = re.compile("scatter|index|gather|tensordata|reshape|squeeze|assign|shmem|nop|fillpad", re.I)
 
 
-class Tracer(Observer):
+class MatmulFinder(Observer):
+    """All that is traced on a device."""
+
+    def __init__(self, launch: Trace) -> None:
+        self.launch = launch
+
+    def before_operation(self, name: str, arguments: Sequence[Any]) -> None:
+        self.launch.multiplies_matrices |= "Matmul" in name
+
+
+class Tracer(MatmulFinder):
     def __init__(self, launch: Trace, probing: bool) -> None:
-        self.launch, self.probing = launch, probing
+        super().__init__(launch)
+        self.probing = probing
         self.loops: list[KernelLoop] = []
         self.indices: list[Any] = []  # the symbolic index of each open loop
         self._buffers: dict[int, tuple[Buffer, Any]] = {}  # holding the tensor keeps its id unique
-        self._conditional_limits: list[InterpreterLimit] = []
         self._recording = False
 
     def buffer(self, tensor: Any) -> Buffer:
@@ -61,11 +71,12 @@ class Tracer(Observer):
         self._use(target).replaced = True
 
     def before_operation(self, name: str, arguments: Sequence[Any]) -> None:
+        super().before_operation(name, arguments)
         tensors = tensors_in(arguments)
         if not self._recording or not (tensors or name in ("Full", "Range")):
             return
         self.launch.operations.append((name, current_site()))
-        self.launch.multiplies_matrices |= "Matmul" in name
+        self.launch.writes_in_place |= bool(_WRITES_IN_PLACE.search(name))
         if name == "View" and len(arguments) > 2:
             self._view(*arguments)
         elif name == "Assemble":
@@ -86,18 +97,9 @@ class Tracer(Observer):
             axis = arguments[1] if isinstance(arguments[1], int) else -1
             self.launch.reductions.add((axis % len(shape) - len(shape), shape[axis % len(shape)]))
 
-    def limit_if(self, condition: Any, limit: InterpreterLimit) -> None:
-        """Report a limit only if the symbolic `condition` ever holds while the kernel runs."""
-        if self.probing:
-            pypto_impl.PrintIf(native_scalar(condition), f"@pypto-op-limit {len(self._conditional_limits)}", [], [])
-            self._conditional_limits.append(limit)
-
     def read_events(self, printed: str) -> None:
         for probe in PROBE.finditer(printed):
-            index, *numbers = map(int, probe[2].split())
-            if probe[1]:
-                self.launch.add_limit(self._conditional_limits[index])
-                continue
+            index, *numbers = map(int, probe[1].split())
             access = self.launch.accesses[index]
             depth, rank = len(access.loops), len(access.block)
             offsets, valid, extent = (numbers[depth + part * rank : depth + (part + 1) * rank] for part in range(3))

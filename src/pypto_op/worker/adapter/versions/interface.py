@@ -1,8 +1,9 @@
 """What the adapter needs from a version of PyPTO. To support another version, implement this."""
 
 import ast
+import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from types import FrameType
 from typing import Any
 
@@ -12,12 +13,28 @@ Rewrite = Callable[[ast.AST, str], object]  # changes a kernel's syntax tree in 
 
 
 class Internals(ABC):
-    jit_class: Any  # of a jit function. Every launch passes through its `_execute_kernel(tensors, definitions)`.
-    native: Any  # the extension module
-    dump_folders: str  # a pattern for the folders that the verifier writes, under PyPTO's output folder
+    hooks: tuple[str, ...]  # all that we use and that PyPTO does not document, by its dotted name
+    widened: Mapping[str, Collection[str]]  # by dtype, the operations that the compiler computes in fp32
+
+    def missing_hook(self) -> str | None:
+        for name in self.hooks:
+            try:
+                pkgutil.resolve_name(name)
+            except (ImportError, AttributeError):
+                return name.replace(":", ".")
+        return None
 
     @abstractmethod
-    def has_annotated_dtype(self, definition: Any) -> bool: ...
+    def annotated_dtype(self, definition: Any) -> Any:
+        """None if the annotation names none."""
+
+    @abstractmethod
+    def accepts(self, kernel: Any, tensor: Any, definition: Any) -> bool:
+        """Whether a launch on a device would take this torch tensor for this annotation."""
+
+    @abstractmethod
+    def skip_staging(self) -> None:
+        """Stop the front end from building the calculator and giving the interpreter its inputs."""
 
     @abstractmethod
     def scalar(self, value: Any) -> Any:
@@ -32,12 +49,20 @@ class Internals(ABC):
         """From now on, tell the observers of each kernel and each loop that is recorded."""
 
     @abstractmethod
+    def in_own_scope(self, add_operations: Callable[[], object]) -> None:
+        """Record some operations, unobserved, to run after all that came before and before all that follows."""
+
+    @abstractmethod
     def statement_site(self, frame: FrameType) -> Site | None:
         """The user's line, if `frame` is the front end recording one. A jit body has no frame of its own."""
 
     @abstractmethod
     def identity(self, tensor: Any) -> int:
         """The same for all the native objects that stand for one tensor of a kernel."""
+
+    @abstractmethod
+    def current(self, tensor: Any) -> Any:
+        """The native object that now stands for `tensor`."""
 
     @abstractmethod
     def rewrite_kernels(self, rewrite: Rewrite) -> None:

@@ -1,0 +1,99 @@
+"""Python functions that run inside PyPTO's interpreter, in place of one view or one cast.
+
+The graph has no room for them, so a view carries a function's number in an offset far past any tensor, and a cast
+in its mode. calculator_hooks.cpp sees those numbers when the interpreter reaches the operation.
+"""
+
+import ctypes
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import pypto
+import torch
+
+from pypto_op.worker.adapter import native
+from pypto_op.worker.adapter.dtypes import torch_dtype
+from pypto_op.worker.adapter.tracing.hooks import unobserved
+from pypto_op.worker.adapter.versions import native_scalar, scalar
+
+_VIEW_MARK, _CAST_MARK = 1 << 44, 256
+
+
+class Operand(ctypes.Structure):
+    """A tensor of the interpreter's, for as long as the function runs."""
+
+    _fields_ = (
+        *((name, ctypes.c_void_p) for name in ("data", "origin")),
+        *((name, ctypes.c_int64) for name in ("rank", "offset", "dtype")),
+        *((name, ctypes.POINTER(ctypes.c_int64)) for name in ("raw_shape", "shape", "stride")),
+    )
+
+    @property
+    def nbytes(self) -> int:
+        return int(math.prod(self.raw_shape[: self.rank]) * pypto.bytes_of(pypto.DataType(self.dtype)))
+
+    def tensor(self) -> torch.Tensor:
+        """The valid part."""
+        elements = bytes_at(self.data, self.nbytes).view(torch_dtype(pypto.DataType(self.dtype)) or torch.uint8)
+        return elements.as_strided(self.shape[: self.rank], self.stride[: self.rank], self.offset)
+
+
+Function = Callable[[Operand, Operand, int], object]  # takes the result, the source and a run-time scalar
+
+
+class Callbacks:
+    """Those of one launch. Tensors are PyPTO's native objects."""
+
+    _current: ClassVar["Callbacks"]
+
+    def __init__(self) -> None:
+        self.error: Exception | None = None  # the interpreter only learns that there was one
+        self._functions: list[Function] = []
+        Callbacks._current = self
+        _install()
+
+    def view(self, source: Any, block: Sequence[int], valid: Sequence[Any], function: Function, number: Any = 0) -> Any:
+        """A new tensor that `function` fills. It is given the value of the symbolic `number`."""
+        self._functions.append(function)
+        offsets = [0] * (len(block) - 1) + [scalar(number) + len(self._functions) * _VIEW_MARK]
+        return unobserved.View(source, block, list(map(native_scalar, valid)), list(map(native_scalar, offsets)))
+
+    def visit(self, source: Any, function: Callable[[Operand], object]) -> None:
+        """Show `source` to `function`."""
+        corner = [1] * source.Dim()
+        seen = self.view(source, corner, corner, lambda _, operand, __: function(operand))
+        unobserved.PrintIf(native_scalar(0), "", [seen], [])  # or PyPTO would drop the view as unused
+
+    def cast(self, source: Any, dtype: Any, function: Function) -> Any:
+        self._functions.append(function)
+        return unobserved.Cast(source, dtype, pypto.CastMode(_CAST_MARK + len(self._functions) - 1))
+
+    def _call(self, index: int, number: int, result: Any, source: Any) -> bool:
+        try:
+            self._functions[index](result.contents, source.contents, number)
+        except Exception as error:
+            self.error = error
+        return self.error is None
+
+
+def bytes_at(address: int, count: int) -> torch.Tensor:
+    if not count:
+        return torch.empty(0, dtype=torch.uint8, device="cpu")
+    return torch.frombuffer((ctypes.c_char * count).from_address(address), dtype=torch.uint8)
+
+
+def track_origins(on: bool) -> None:
+    """While this is on, `Operand.origin` is the address of the tensor of which a loop body sees a copy."""
+    native.load_calculator().hooks_track_origins(on)
+
+
+@functools.cache
+def _install() -> object:
+    """The cache keeps the C function alive."""
+    operand = ctypes.POINTER(Operand)
+    signature = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_int64, ctypes.c_int64, operand, operand)
+    entry = signature(lambda *arguments: Callbacks._current._call(*arguments))
+    native.load_calculator().hooks_install(entry)
+    return entry

@@ -1,0 +1,60 @@
+"""Elementwise operations whose operands differ in their valid shapes, as on a tail block.
+
+The compiler gives the result, on each axis, the first valid size that is not a constant, or else the least
+(`ElewiseInferFunc`). The device computes that much, whatever the other operands hold there. The interpreter raises.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pypto_op.worker.adapter.calculator import Callbacks, Operand
+from pypto_op.worker.adapter.tracing.hooks import unobserved
+from pypto_op.worker.adapter.tracing.observers import Observer
+from pypto_op.worker.adapter.tracing.tracer import tensors_in, valid_shape
+from pypto_op.worker.adapter.versions import native_scalar
+from pypto_op.worker.checks import poison
+
+_ELEMENTWISE = {
+    *("Add", "Sub", "Mul", "Div", "CeilDiv", "FloorDiv", "Fmod", "Remainder", "Gcd", "Pow", "Hypot", "Atan2"),
+    *("Maximum", "Minimum", "Clip", "CopySign", "ExpandExpDif", "Compare", "Where", "LogicalAnd"),
+    *("BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseLeftShift", "BitwiseRightShift", "ScalarSub", "ScalarDiv"),
+}
+
+
+class ValidShapes(Observer):
+    def __init__(self, callbacks: Callbacks) -> None:
+        self._callbacks = callbacks
+
+    def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
+        operands = [tensor for tensor in tensors_in(arguments) if not tensor.IsEmpty()] if name in _ELEMENTWISE else []
+        if len(operands) < 2 or any(size < 0 for tensor in operands for size in tensor.GetShape()):
+            return proceed(*arguments)
+        fitted = {id(tensor): tensor for tensor in operands}
+        for axis in range(-max(tensor.Dim() for tensor in operands), 0):
+            sizes = [tensor.GetShape()[axis] if -axis <= tensor.Dim() else 1 for tensor in operands]
+            spanning = [tensor for tensor, size in zip(operands, sizes, strict=True) if size == max(sizes)]
+            valid = [valid_shape(tensor)[axis] for tensor in spanning if -axis <= tensor.Dim()]
+            symbolic = [size for size in valid if not size.is_concrete()]
+            wanted = symbolic[0] if symbolic else min(valid, key=lambda size: size.concrete())
+            for tensor in spanning if max(sizes) > 1 else ():
+                fitted[id(tensor)] = self._fit(fitted[id(tensor)], axis, wanted)
+        return proceed(*(fitted.get(id(argument), argument) for argument in arguments))
+
+    def _fit(self, tensor: Any, axis: int, wanted: Any) -> Any:
+        valid = valid_shape(tensor)
+        own, valid[axis] = valid[axis], wanted
+        if str(own) == str(wanted):
+            return tensor
+        if str(own) == str(tensor.GetShape()[axis]):
+            return with_valid_shape(tensor, valid)
+
+        def poison_padding(result: Operand, source: Operand, size: int) -> None:
+            values = result.tensor().copy_(source.tensor())
+            poison.fill(values.movedim(axis, 0)[max(size, 0) :])
+
+        return self._callbacks.view(tensor, tensor.GetShape(), valid, poison_padding, own)
+
+
+def with_valid_shape(tensor: Any, valid: Sequence[Any]) -> Any:
+    origin = [native_scalar(0)] * tensor.Dim()
+    return unobserved.View(tensor, tensor.GetShape(), list(map(native_scalar, valid)), origin)
