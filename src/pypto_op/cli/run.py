@@ -16,12 +16,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.allow_abbrev = False
     parser.add_argument("--timeout", type=positive(float), metavar="SECONDS", help="for the script (default: none)")
     parser.add_argument("--memory", type=positive(float), metavar="GIB", help="default: most of what is free")
-    parser.add_argument("words", nargs=argparse.PARSER, metavar="SCRIPT", help="a Python file, then its own arguments")
+    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="a module, then its own arguments")
+    parser.add_argument("words", nargs=argparse.REMAINDER, metavar="SCRIPT", help="a Python file, then its arguments")
 
 
 def run(args: argparse.Namespace) -> int:
-    command = args.words[args.words[0] == "--" :]
-    _check_readable(Path(command[0]))
+    command = ["-m", *args.module, *args.words] if args.module else args.words[args.words[:1] == ["--"] :]
+    if not command:
+        raise UserError("name a script, as in `pypto-op run example.py`, or a module after -m")
+    if not args.module:
+        _check_readable(Path(command[0]))
     result = run_script(command, args.timeout, args.memory)
     print(printable("\n".join(f"pypto-op run: {line}" for line in _account(result))), file=sys.stderr)
     return result.exit_code
@@ -43,6 +47,8 @@ def _account(result: ScriptResult) -> list[str]:
     for limit in dict.fromkeys(limit for launch in result.launches for limit in launch.limits):
         lines.append(f"note: {limit.site}: {limit}" if limit.site else f"note: {limit}")
     lines += dict.fromkeys(f"warning: {warning}" for launch in result.launches for warning in launch.warnings)
+    if not all(launch.was_tiled for launch in result.launches):
+        lines.append("note: kernels in a `pypto.function` block are interpreted without the compiler's tiling checks")
     if any(launch.asked_for_sim for launch in result.launches):
         lines.append("note: the script asked for sim mode, in which most scripts skip their comparisons")
     count, names = len(result.launches), list(dict.fromkeys(launch.kernel for launch in result.launches))

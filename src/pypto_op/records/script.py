@@ -7,7 +7,7 @@ from pypto_op.records.outcome import Failure, InterpreterLimit, SanitizerFinding
 
 @dataclass(frozen=True)
 class ScriptRequest:
-    command: list[str]
+    command: list[str]  # what would follow `python`: a file, or -m and a module; then the arguments
     libraries: list[str]  # sys.path, after the script's own folder
     streams: list[int]  # file descriptors, to stand for 0, 1 and 2
     journal: int  # the file descriptor to which the worker appends what happens
@@ -20,6 +20,7 @@ class KernelRun:
     asked_for_sim: bool
     limits: list[InterpreterLimit]
     warnings: list[SanitizerFinding]
+    was_tiled: bool = True  # it went through the compiler's tiling checks
 
 
 @dataclass

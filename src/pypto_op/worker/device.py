@@ -39,7 +39,7 @@ class Execution:
 
 class Device:
     def __init__(self, setup: DeviceSetup) -> None:
-        self.mode = setup.mode
+        self.setup, self.mode = setup, setup.mode
         self.folder = forkserver.job_folder()
         os.environ.update(
             TILE_FWK_OUTPUT_DIR=str(self.folder / "output"),

@@ -33,6 +33,11 @@ def job_folder() -> Path:
     return _job_folder
 
 
+def use_folder(folder: Path) -> None:
+    global _job_folder
+    _job_folder = folder
+
+
 def announce(step: str) -> None:
     """In a child: say what is running, so that even a crash can be attributed."""
     (_job_folder / STEP).write_text(step)
@@ -118,9 +123,8 @@ def _end_group(pid: int) -> None:
 
 
 def _run_job(folder: Path) -> NoReturn:
-    global _job_folder
     try:
-        _job_folder = folder
+        use_folder(folder)
         _isolate(folder)
         finish(_call(folder))
     except BaseException as error:  # SystemExit too: users' code may call sys.exit(0)

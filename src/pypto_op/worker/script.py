@@ -2,18 +2,23 @@
 
 import builtins
 import ctypes
+import dataclasses
 import os
 import pickle
+import runpy
 import signal
 import sys
+import tempfile
 import traceback
 from collections.abc import Sequence
 from importlib.machinery import SourceFileLoader
+from pathlib import Path
 from types import ModuleType
 
 from pypto_op.host import cann
+from pypto_op.records.outcome import DeviceSetup
 from pypto_op.records.script import ScriptRequest
-from pypto_op.worker import fake_npu
+from pypto_op.worker import fake_npu, forkserver, jobs, subprocesses
 from pypto_op.worker.device import Device
 from pypto_op.worker.fake_npu.runtime import Unsupported
 from pypto_op.worker.fake_npu.tensors import DeviceState
@@ -23,18 +28,31 @@ _TOOLKIT = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
 
 def run(device: Device, request: ScriptRequest) -> None:
     """Ends the process as Python would: it joins threads, calls `atexit` functions and closes files."""
-
-    def note(entry: object) -> None:
-        os.write(request.journal, pickle.dumps(entry))
-
     _take_streams(request.streams)
-    if request.cann_home:
-        os.environ[cann.HOME] = request.cann_home
+    os.write(request.journal, pickle.dumps(os.getpid()))
+    _map_npu(device, request.journal, request.cann_home)
+    subprocesses.map_in_future(device.setup, f"/proc/{os.getpid()}/fd/{request.journal}")
+    ctypes.pythonapi.Py_Exit(_run_as_main(request.command, request.libraries))
+
+
+def join(setup: DeviceSetup, journal: str, folder: Path) -> None:
+    """In a Python process that the script started."""
+    home = os.environ.pop(cann.HOME, None)
+    jobs.preload(with_pypto=True)
+    forkserver.use_folder(Path(tempfile.mkdtemp(dir=folder)))
+    device = Device(dataclasses.replace(setup, cwd=os.getcwd()))
+    _map_npu(device, os.open(journal, os.O_WRONLY | os.O_APPEND), home)
+
+
+def _map_npu(device: Device, journal: int, cann_home: str | None) -> None:
+    def note(entry: object) -> None:
+        os.write(journal, pickle.dumps(entry))
+
+    if cann_home:
+        os.environ[cann.HOME] = cann_home
     DeviceState.poison_empty, Unsupported.listener = True, note
     fake_npu.install()
     device.adapter.report_launches(note)
-    note(os.getpid())
-    ctypes.pythonapi.Py_Exit(_run_as_main(request.command, request.libraries))
 
 
 def _take_streams(streams: Sequence[int]) -> None:
@@ -45,15 +63,18 @@ def _take_streams(streams: Sequence[int]) -> None:
 
 
 def _run_as_main(command: list[str], libraries: list[str]) -> int:
-    path = os.path.abspath(command[0])
-    loader = SourceFileLoader("__main__", path)
     main = sys.modules["__main__"] = ModuleType("__main__")
-    vars(main).update(__file__=path, __loader__=loader, __builtins__=builtins, __cached__=None)
-    sys.argv[:] = command
-    sys.path[:] = [os.path.dirname(os.path.realpath(path)), *libraries]
     sys.dont_write_bytecode = True
     try:
-        exec(loader.source_to_code(loader.get_data(path), path), vars(main))
+        if command[0] == "-m":
+            sys.argv[:], sys.path[:] = ["-m", *command[2:]], [os.getcwd(), *libraries]
+            runpy._run_module_as_main(command[1])  # type: ignore[attr-defined]  # what `python -m` calls
+        else:
+            path = os.path.abspath(command[0])
+            loader = SourceFileLoader("__main__", path)
+            vars(main).update(__file__=path, __loader__=loader, __builtins__=builtins, __cached__=None)
+            sys.argv[:], sys.path[:] = command, [os.path.dirname(os.path.realpath(path)), *libraries]
+            exec(loader.source_to_code(loader.get_data(path), path), vars(main))
     except SystemExit as stop:
         if stop.code is None or isinstance(stop.code, int):
             return (stop.code or 0) & 0xFF

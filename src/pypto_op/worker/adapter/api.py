@@ -14,6 +14,7 @@ from pypto_op.worker.adapter import canary, cost_model, native
 from pypto_op.worker.adapter.capturing.buffers import Buffers
 from pypto_op.worker.adapter.capturing.capture import Capture
 from pypto_op.worker.adapter.capturing.recorder import Recorder
+from pypto_op.worker.adapter.graph_api import GraphApi
 from pypto_op.worker.adapter.jit import jit_class
 from pypto_op.worker.adapter.launch import Launcher
 from pypto_op.worker.adapter.tracing import hooks
@@ -48,6 +49,7 @@ class Adapter:
     def report_launches(self, listener: Callable[[KernelRun | Failure], None]) -> None:
         """For a script, which launches kernels when it likes."""
         self._launcher.listener = listener
+        GraphApi(self._launcher, listener)
         internals.silence_diagnostics()
 
     def recorder(self, rewrite: Rewrite, buffers_on: "Device | None" = None) -> Recorder:

@@ -37,12 +37,16 @@ class Interpretation(Observer):
         self.is_recorded = False
         self.callbacks = callbacks = Callbacks()
         self._tracer, self._arguments, self._aliases = tracer, Arguments(callbacks), Aliases(tracer)
-        self._repairs = self._aliases, Chains(), ValidShapes(callbacks), Casts(callbacks), RunTimeScalars(callbacks)
+        self.observers = (
+            self._aliases,
+            Chains(),
+            ValidShapes(callbacks),
+            Casts(callbacks),
+            RunTimeScalars(callbacks),
+            self,
+        )
 
-    @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
-        with observing(*self._repairs, self):
-            yield
+    def check_finished(self) -> None:
         for folder in Path(os.environ["TILE_FWK_OUTPUT_DIR"]).glob("*/verify*"):
             shutil.rmtree(folder)
         if not self._arguments.are_returned:
@@ -52,6 +56,8 @@ class Interpretation(Observer):
         self._arguments.find(arguments)
 
     def end_kernel(self) -> None:
+        if not self.tensors:  # a graph that the script never ran
+            return
         self._arguments.exchange(self.tensors, self._aliases.holders())
         if patch := native.patch():
             patch.patch_share_inputs(not self._tracer.launch.writes_in_place)
@@ -69,8 +75,9 @@ def interpret(
 ) -> None:
     """Leaves the results in `tensors`."""
     interpretation.tensors = kernel._convert_tensors_with_metadata(tensors, definitions)
-    with _without_cost_model(), interpretation.running():
+    with _without_cost_model(), observing(*interpretation.observers):
         _compile(kernel, tensors, definitions, pypto.CompStage.TENSOR_GRAPH, VERIFY_OPTIONS)
+    interpretation.check_finished()
 
 
 def simulate(kernel: Any, tensors: Sequence[torch.Tensor], definitions: Sequence[Any]) -> None:

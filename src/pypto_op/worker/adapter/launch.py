@@ -38,6 +38,8 @@ class Launcher:
         self.count = 0
         self.observers: list[Callable[[Tracer], Observer]] = []  # each makes an observer for a launch
         self.listener: Callable[[KernelRun | Failure], None] | None = None
+        self.is_launching = False
+        self.before_launch: Callable[[], None] = lambda: None
         self._probing = mode == "cpu" and options.sanitize
         self._provenance: Provenance | None = None
         self._launches: list[Trace] = []
@@ -82,12 +84,16 @@ class Launcher:
         source = kernel._original_func.__code__.co_filename
         if not os.path.isabs(source):  # PyPTO reads it during the launch, which is made in another folder
             linecache.cache[source] = (0, None, linecache.getlines(source), source)
+        self.before_launch()
+        self.is_launching = True
         try:
             with self.recording() as launches:
                 self._launch(kernel, *arguments)
         except Failure as failure:
             self.listener(failure)
             raise failure from None  # what lies behind it is PyPTO's native backtrace
+        finally:
+            self.is_launching = False
         asked_for_sim = kernel._runtime_options["run_mode"] == pypto.RunMode.SIM
         return self.listener(KernelRun(launches[0].kernel, asked_for_sim, launches[0].limits, launches[0].findings))
 

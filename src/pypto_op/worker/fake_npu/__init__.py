@@ -1,6 +1,6 @@
 """In a child process with no NPU in use: running code that names one, on the CPU.
 
-Nothing here computes. What cannot be done faithfully raises by name.
+What cannot be done faithfully raises by name.
 """
 
 import functools

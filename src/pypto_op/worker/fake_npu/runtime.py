@@ -7,9 +7,10 @@ from typing import Any, ClassVar, NoReturn
 
 import torch
 
-from pypto_op.worker.fake_npu import graphs, tensors
+from pypto_op.worker.fake_npu import graphs, operators, tensors
 from pypto_op.worker.fake_npu.tensors import DeviceState
 
+_SOC_VERSION = 220  # an Ascend 910B1, for which PyPTO compiles when it sees no chip
 _DEVICE_COUNT = 16  # as on the largest host, so that any TILE_FWK_DEVICE_ID is in range
 
 
@@ -82,6 +83,7 @@ npu = Unsupported(
     is_initialized=lambda: True,
     device_count=lambda: _DEVICE_COUNT,
     current_device=lambda: DeviceState.current_device,
+    get_soc_version=lambda: _SOC_VERSION,
     set_device=_set_device,
     device=_using_device,
     manual_seed=_seed,
@@ -106,4 +108,5 @@ torch_npu = Unsupported(
     Format=SimpleNamespace(ND=tensors.ND_FORMAT, FRACTAL_NZ=29),
     npu_format_cast=tensors.format_cast,
     get_npu_format=tensors.format_of,
+    **operators.supported(Unsupported),
 )

@@ -41,12 +41,20 @@ class Observer:
 
 @contextlib.contextmanager
 def observing(*observers: Observer) -> Iterator[None]:
-    with _only([*_observers, *observers]):
+    _observers.extend(observers)
+    try:
         yield
+    finally:
+        _observers[:] = [each for each in _observers if each not in observers]
 
 
-def paused() -> contextlib.AbstractContextManager[None]:
-    return _only([])
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    before, _observers[:] = _observers[:], []
+    try:
+        yield
+    finally:
+        _observers[:] = before
 
 
 def is_observing(observer: Observer) -> bool:
@@ -64,12 +72,3 @@ def record(name: str, stock: Callable[..., Any], *arguments: Any) -> Any:
     for observer in reversed(_observers):
         stock = functools.partial(observer.record, name, stock)
     return stock(*arguments)
-
-
-@contextlib.contextmanager
-def _only(observers: list[Observer]) -> Iterator[None]:
-    before, _observers[:] = _observers[:], observers
-    try:
-        yield
-    finally:
-        _observers[:] = before
