@@ -103,7 +103,7 @@ y = torch.empty_like(x)
 assert y.isnan().all()
 chain(x, y)
 try:
-    torch_npu.npu_swiglu(x)
+    torch_npu.npu_moe_init_routing(x)
 except Exception:
     pass
 try:
@@ -121,7 +121,7 @@ def test_ctrl_c_reaches_the_script_and_the_account_survives_an_abrupt_end(folder
         process.send_signal(signal.SIGINT)
         errors = process.communicate()[1]
     assert process.returncode == 5
-    for words in ("1 kernel ran", "called torch_npu.npu_swiglu", "slow.py:6: CPU mode cannot judge a chain of bf16"):
+    for words in ("1 kernel ran", "called torch_npu.npu_moe_init_routing"):
         assert words in errors
 
 

@@ -51,8 +51,8 @@ def outputs_of(device, operator):
     return [leaf.view(torch.uint8).numpy().tobytes() for leaf in leaves(outputs).values()]
 
 
-def canary_without_staging(device):
-    from pypto_op.worker.adapter import interpreter
+def canary_without_results(device):
+    from pypto_op.worker.adapter.arguments import Arguments
 
-    interpreter._stage = lambda source, target: None  # as stock PyPTO behaves without CANN
+    Arguments._write_back = lambda arguments, tensors: setattr(arguments, "are_returned", True)
     device.prove_values_return()

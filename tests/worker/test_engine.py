@@ -64,14 +64,23 @@ def test_a_long_loop_fits_with_the_patch_and_is_refused_without(runner, stock, n
     assert refused.peak_bytes < 0.5e9
 
 
-def test_the_patch_is_off_for_an_untested_build(monkeypatch):
+def test_the_patch_is_dropped_on_a_build_where_it_has_no_effect(runner, monkeypatch, tmp_path):
+    idle = tmp_path / "idle.cpp"
+    idle.write_text(
+        'extern "C" {\nvoid patch_bind() {} void patch_share_inputs() {}\nint patch_took_effect() { return 0; }\n}'
+    )
+    monkeypatch.setattr(native, "_PATCH", idle)
+    monkeypatch.setattr(native, "canary_stamp", lambda is_patched: tmp_path / f"stamp-{is_patched}")
+    monkeypatch.setattr(native, "patch_refusal", lambda: tmp_path / "refusal")
     assert native.ensure_patch()
-    monkeypatch.setattr(native, "_TESTED_BUILDS", set())
+    with Runner("cpu") as started:
+        started.backend.prepare()
+    assert [path.name for path in tmp_path.glob("stamp-*")] == ["stamp-False"]
     assert native.ensure_patch() is None
 
 
 def test_no_verdict_is_given_where_the_canary_dies(stock, monkeypatch, tmp_path):
-    monkeypatch.setattr(jobs, "run_canary", feature_kernels.canary_without_staging)
+    monkeypatch.setattr(jobs, "run_canary", feature_kernels.canary_without_results)
     monkeypatch.setattr(native, "canary_stamp", lambda is_patched: tmp_path / "stamp")
     monkeypatch.setattr(stock.backend, "versions", {})
     with pytest.raises(UserError, match="its values did not come back"):

@@ -55,6 +55,15 @@ void hook_cast(decltype(CalcOps::Cast) &entry) {
     };
 }
 
+// One product in fp32, as the stand-in for torch_npu computes it. The order of a device's sum is neither's.
+void hook_matmul(decltype(CalcOps::MatMul) &entry) {
+    static auto stock = entry;
+    entry = [](const TensorData &out, const TensorData &a, const TensorData &b, const TensorData *sum, MatMulParam &how) {
+        how.kStep = 0;
+        stock(out, a, b, sum, how);
+    };
+}
+
 template <typename Other>
 Other as_bytes(Other other) {
     return other;
@@ -85,6 +94,7 @@ extern "C" void hooks_install(Callback python) {
     MOVES_BYTES(Gather), MOVES_BYTES(GatherElements);
     hook_copy(table.Copy);
     hook_cast(table.Cast);
+    hook_matmul(table.MatMul);
 }
 
 extern "C" void hooks_track_origins(bool on) {

@@ -1,8 +1,10 @@
 """PyPTO's cost model: what it estimates for each launch, and the trace behind the figure."""
 
+import functools
 import os
 import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -18,12 +20,19 @@ exec {python} "$@"
 """
 
 
+@functools.cache
 def prepare(folder: Path) -> None:
     python3 = folder / "bin" / "python3"
     python3.parent.mkdir()
     python3.write_text(_PYTHON3.format(python=shlex.quote(sys.executable)))
     python3.chmod(0o755)
     os.environ["PATH"] = f"{python3.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+
+
+def move_results(folder: Path, destination: Path) -> None:
+    for results in folder.glob("output/*/CostModelSimulationOutput"):
+        shutil.copytree(results, destination / results.parent.name / results.name, dirs_exist_ok=True)
+        shutil.rmtree(results)
 
 
 def estimates(folder: Path, launches: int) -> list[tuple[float, Path]]:

@@ -14,7 +14,7 @@ import torch
 from pypto_op.records.outcome import Failure, Mode, Options, Site
 from pypto_op.records.script import KernelRun
 from pypto_op.worker import forkserver
-from pypto_op.worker.adapter import errors, interpreter, jit, refusals
+from pypto_op.worker.adapter import cost_model, errors, interpreter, jit, refusals
 from pypto_op.worker.adapter.interpreter import Interpretation
 from pypto_op.worker.adapter.jit import jit_class
 from pypto_op.worker.adapter.kernel_failure import interpreter_failure, kernel_failure
@@ -84,18 +84,30 @@ class Launcher:
         source = kernel._original_func.__code__.co_filename
         if not os.path.isabs(source):  # PyPTO reads it during the launch, which is made in another folder
             linecache.cache[source] = (0, None, linecache.getlines(source), source)
+        asked_for_sim = kernel._runtime_options["run_mode"] == pypto.RunMode.SIM
         self.before_launch()
         self.is_launching = True
         try:
             with self.recording() as launches:
                 self._launch(kernel, *arguments)
+                if asked_for_sim:
+                    self._run_cost_model(kernel, *arguments)
         except Failure as failure:
             self.listener(failure)
             raise failure from None  # what lies behind it is PyPTO's native backtrace
         finally:
             self.is_launching = False
-        asked_for_sim = kernel._runtime_options["run_mode"] == pypto.RunMode.SIM
         return self.listener(KernelRun(launches[0].kernel, asked_for_sim, launches[0].limits, launches[0].findings))
+
+    def _run_cost_model(self, kernel: Any, tensors: Tensors, definitions: Sequence[Any]) -> None:
+        """A script that asks for sim mode may read the cost model's files, which PyPTO leaves in ./output."""
+        cost_model.prepare(self.folder)
+        try:
+            with working_in(self.folder):
+                interpreter.simulate(kernel, [tensor.clone() for tensor in tensors], definitions)
+        except Exception as error:
+            raise kernel_failure(error, _describe(kernel, tensors, definitions)) from error
+        cost_model.move_results(self.folder, Path("output"))
 
     def _launch(self, kernel: Any, tensors: Tensors, definitions: Sequence[Any]) -> None:
         if self._fatal:  # after a failed compile PyPTO is unusable in this process

@@ -59,7 +59,8 @@ def ensure_calculator(torch_build: tuple[str, str, bool], notify: Notify) -> Non
         return next((folder / "build").rglob("libtile_fwk_calculator.so"))
 
     _build_once(calculator_path(), build, notify)
-    includes = [f"-I{_calculator_source() / name}" for name in ("src", "include")]
+    headers = [next((_package("pypto") / "lib").rglob(name)) for name in ("calc_api.h", "securec.h")]
+    includes = [f"-I{folder}" for header in headers for folder in (header.parent, *header.parents[2].glob("include"))]
     _build_once(_hooks_path(), _compiler(_HOOKS, "-D__DEVICE__", *includes), notify)
 
 

@@ -98,6 +98,12 @@ class Aliases(Observer):
             return proceed(target, value)
         shape = self._shape(target)
         scattered = self._scattered_into.get(source_name)
+        if source_name in self._memories and value is not source and source_name.argument is None:
+            # Later iterations will write more under another name, so the argument takes its value at the end.
+            memory = self._memories[name] = self._memories[source_name]
+            memory.shapes[name] = shape
+            memory.outdated.add(name)
+            return None
         if scattered is not None and (memory := self._memories.get(self._tracer.buffer(scattered))):
             # The result lies where the scatter wrote it, and the argument becomes one more name for that.
             self._memories[name], memory.shapes[name] = memory, shape
@@ -105,7 +111,7 @@ class Aliases(Observer):
                 memory.outdated.add(name)
                 return proceed(scattered, value)
         self._write(target, whole=True)
-        if value.Dim() != len(shape):
+        if value.Dim() != len(shape) and self._tracer.launch.arguments:  # a script's own graph may change its shape
             value = _reshaped(value, shape)
         elif value is source and source_name.argument is None and source_name not in self._computed_here:
             valid = valid_shape(value)

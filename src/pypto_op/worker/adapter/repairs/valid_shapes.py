@@ -26,6 +26,9 @@ class ValidShapes(Observer):
         self._callbacks = callbacks
 
     def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
+        if name == "CumSum" and min(arguments[0].GetShape()) > 0:  # its own casts lose the valid shape
+            tensor, *rest = arguments
+            return with_valid_shape(proceed(with_valid_shape(tensor, tensor.GetShape()), *rest), valid_shape(tensor))
         operands = [tensor for tensor in tensors_in(arguments) if not tensor.IsEmpty()] if name in _ELEMENTWISE else []
         if len(operands) < 2 or any(size < 0 for tensor in operands for size in tensor.GetShape()):
             return proceed(*arguments)

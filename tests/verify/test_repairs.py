@@ -1,0 +1,195 @@
+"""Kernels that PyPTO's stock interpreter misjudges. Each has a twin that is wrong on a device, and must fail."""
+
+from dataclasses import dataclass, field
+
+import pytest
+
+
+@dataclass
+class Twins:
+    impl: str
+    right: str  # the twin has `wrong` in place of this
+    wrong: str
+    golden: str = "x + 1"
+    options: dict = field(default_factory=dict)
+
+
+def elementwise(expression, x="F32", y="F32", output=""):
+    allocation = f"y = torch.empty(x.shape, dtype={output or 'x.dtype'})"
+    return f"""
+        @jit
+        def kernel(x: Rows({x}), y: Rows({y})):
+            for start, v in blocks(x):
+                pypto.assemble({expression}, [start, 0], y)
+
+        def bare_wrapper(x):
+            {allocation}
+            kernel(x, y)
+            return y
+        """
+
+
+def to_int8(saturation):
+    half = "pypto.cast(v * 128.0, pypto.DT_FP16)"
+    cast = f"pypto.cast({half}, pypto.DT_INT8, pypto.CastMode.CAST_TRUNC, pypto.SaturationMode.{saturation})"
+    return elementwise(cast, y="pypto.DT_INT8", output="torch.int8")
+
+
+MOVE_AFTER_A_LOOP = """
+    @jit
+    def kernel(x: pypto.Tensor([], F32), y: pypto.Tensor([], F32)):
+        pypto.set_vec_tile_shapes(16, 64)
+        stage = pypto.tensor([32, 64], F32, "stage")
+        for i in pypto.loop(2):
+            pypto.assemble(pypto.view(x, [16, 64], [i * 16, 0]) + 1.0, [i * 16, 0], stage)
+        y.move(stage)
+    """
+WRITE_THROUGH_A_RESHAPE = """
+    @jit
+    def kernel(x: Rows(), y: pypto.Tensor([pypto.DYNAMIC, 2, 32], F32)):
+        alias = pypto.reshape(y, [x.shape[0], 64], inplace=True)
+        for start, v in blocks(x):
+            pypto.assemble(v + 1.0, [start, 0], alias)
+
+    def bare_wrapper(x):
+        y = torch.empty(len(x), 2, 32)
+        kernel(x, y)
+        return y.view(x.shape)
+    """
+RESHAPE_IN_THE_FILLING_LOOP = """
+    @jit
+    def kernel(x: pypto.Tensor([], F32), y: pypto.Tensor([], F32)):
+        pypto.set_vec_tile_shapes(16, 64)
+        stage = pypto.tensor([32, 64], F32, "stage")
+        for i in pypto.loop(2):
+            pypto.assemble(pypto.view(x, [16, 64], [i * 16, 0]) + 1.0, [i * 16, 0], stage)
+            y.move(pypto.reshape(stage, [2, 16, 64], inplace=True))
+
+    def bare_wrapper(x):
+        y = torch.empty(2, 16, 64)
+        kernel(x, y)
+        return y.view(x.shape)
+    """
+BITS_OF_A_COLUMN_TAIL = """
+    @jit
+    def kernel(x: Rows(), y: Rows(pypto.DT_INT32)):
+        pypto.set_vec_tile_shapes(16, 64)
+        for j in pypto.loop(2):
+            v = pypto.view(x, [16, 40], [0, j * 40], valid_shape=[16, (64 - j * 40).min(40)])
+            pypto.assemble(pypto.view(v + 0.0, dtype=pypto.DT_INT32), [0, j * 40], y)
+
+    def bare_wrapper(x):
+        y = torch.empty(x.shape, dtype=torch.int32)
+        kernel(x, y)
+        return y
+    """
+ACCUMULATOR_ON_A_TAIL = """
+    @jit
+    def kernel(x: Rows(), y: Rows()):
+        for start, v in blocks(x):
+            total = pypto.full([16, 64], 0.0, F32)
+            for _ in pypto.loop(3):
+                total[:] = v + total
+            pypto.assemble(total, [start, 0], y)
+    """
+KV_CACHE = """
+    @jit
+    def kernel(x: Rows(), slots: pypto.Tensor([pypto.DYNAMIC, 1], pypto.DT_INT32), y: pypto.Tensor([4, 16, 1, 64], F32)):
+        flat = pypto.reshape(y, [64, 64], inplace=True)
+        for start, v in blocks(x):
+            where = pypto.view(slots, [16, 1], [start, 0], valid_shape=[(x.shape[0] - start).min(16), 1])
+            y.move(pypto.scatter_update(flat, -2, where, v))
+
+    def bare_wrapper(x):
+        y = torch.ones(4, 16, 1, 64)
+        kernel(x, torch.arange(len(x), 0, -1, dtype=torch.int32).view(-1, 1), y)
+        return y.view(64, 64)
+    """
+BF16 = "pypto.DT_BF16"
+TWINS = {
+    "move after a loop": Twins(MOVE_AFTER_A_LOOP, "loop(2)", "loop(1)", options={"rows": 32}),
+    "write through a reshape": Twins(WRITE_THROUGH_A_RESHAPE, "[start, 0], alias", "[0, 0], alias"),
+    "write to a reshaped copy": Twins(
+        WRITE_THROUGH_A_RESHAPE, "reshape(y, [x.shape[0], 64], inplace=True)", "tensor([48, 64], F32)"
+    ),
+    "reshape in the filling loop": Twins(RESHAPE_IN_THE_FILLING_LOOP, "loop(2)", "loop(1)", options={"rows": 32}),
+    "bits of a column tail": Twins(
+        BITS_OF_A_COLUMN_TAIL, "[16, 40], [0, j * 40]", "[16, 40], [0, j * 39]", "x.view(torch.int32)", {"rows": 16}
+    ),
+    "chain of bf16": Twins(
+        elementwise("(v + 256.0) - 256.0", BF16, BF16), "- 256.0", "- 255.0", "x.clone()", {"dtype": "bfloat16"}
+    ),
+    "chain of bf16 with a cast in it": Twins(
+        elementwise("(v + 256.0) - 256.0", BF16, BF16),
+        "(v + 256.0)",
+        f"pypto.cast(pypto.cast(v, F32) + 256.0, {BF16})",
+        "x.clone()",
+        {"dtype": "bfloat16"},
+    ),
+    "sigmoid on a tail": Twins(elementwise("pypto.sigmoid(v)"), "sigmoid(v)", "sigmoid(v * -1.0)", "x.sigmoid()"),
+    "rms_norm on a tail": Twins(
+        elementwise("pypto.rms_norm(v)"),
+        "rms_norm(v)",
+        "rms_norm(v, epsilon=0.01)",
+        "x * (x.square().mean(-1, True) + 1e-6).rsqrt()",
+    ),
+    "full on a tail": Twins(
+        elementwise("v + pypto.full([16, 64], 1.0, F32)"), "1.0, F32)", "1.0, F32, valid_shape=[4, 64])"
+    ),
+    "accumulator on a tail": Twins(ACCUMULATOR_ON_A_TAIL, "loop(3)", "loop(2)", "x * 3"),
+    "saturation": Twins(to_int8("ON"), "Mode.ON", "Mode.OFF", "(x * 128).half().trunc().clamp(-128, 127).char()"),
+    "wrapping": Twins(to_int8("OFF"), "Mode.OFF", "Mode.ON", "(x * 128).half().trunc().int().char()"),
+    "ties": Twins(
+        elementwise("pypto.cast(pypto.cast(pypto.floor(v) + 0.5, pypto.DT_INT32, pypto.CastMode.CAST_ROUND), F32)"),
+        "CAST_ROUND",
+        "CAST_RINT",
+        "x.floor() + (x >= 0)",
+    ),
+    "default cast to an integer": Twins(
+        elementwise("pypto.cast(pypto.cast(v * 4.0, pypto.DT_INT32), F32)"),
+        "DT_INT32",
+        "DT_INT32, pypto.CastMode.CAST_RINT",
+        "(x * 4).trunc()",
+    ),
+    "full of a run-time scalar": Twins(
+        elementwise("v + pypto.cast(pypto.full([16, 64], start, pypto.DT_INT32), F32)"),
+        "64], start,",
+        "64], start * 0,",
+        "x + (torch.arange(len(x)) // 16 * 16).view(-1, 1)",
+    ),
+    "KV cache": Twins(
+        KV_CACHE,
+        "slots, [16, 1], [start, 0]",
+        "slots, [16, 1], [0, 0]",
+        "torch.ones(64, 64).index_copy(0, torch.arange(len(x), 0, -1), x)",
+    ),
+    "cumsum of integers on a tail": Twins(
+        elementwise("pypto.cumsum(v, 1)", "pypto.DT_INT32", "pypto.DT_INT64", "torch.int64"),
+        "cumsum(v, 1)",
+        "cumsum(v, 0)",
+        "x.cumsum(1)",
+        {"dtype": "int32"},
+    ),
+}
+TWINS |= {
+    f"fp8 {ours}": Twins(
+        elementwise(f"pypto.cast(pypto.cast(v, pypto.DT_FP8{ours}), F32)"),
+        f"FP8{ours}",
+        f"FP8{other}",
+        f"x.to(torch.float8_{theirs}).float()",
+        {"spec": "chips: [A5]"},
+    )
+    for ours, other, theirs in [("E4M3", "E5M2", "e4m3fn"), ("E5M2", "E4M3", "e5m2")]
+}
+
+
+@pytest.mark.parametrize("name", TWINS)
+def test_the_right_kernel_passes_and_its_twin_fails(bare_op, first_case, name):
+    twins = TWINS[name]
+    right = first_case(bare_op(twins.impl, twins.golden, **twins.options))
+    assert (right.status, right.findings) == ("pass", []), right.message
+
+    assert twins.impl.count(twins.right) == 1
+    wrong = first_case(bare_op(twins.impl.replace(twins.right, twins.wrong), twins.golden, **twins.options))
+    assert wrong.status == "fail", wrong.message
+    assert not all(leaf.all_close for leaf in wrong.leaves), wrong.message
