@@ -1,6 +1,7 @@
 """Kernels that PyPTO's stock interpreter misjudges. Each has a twin that is wrong on a device, and must fail."""
 
 from dataclasses import dataclass, field
+from importlib.metadata import version
 
 import pytest
 
@@ -72,14 +73,14 @@ RESHAPE_IN_THE_FILLING_LOOP = """
     """
 BITS_OF_A_COLUMN_TAIL = """
     @jit
-    def kernel(x: Rows(), y: Rows(pypto.DT_INT32)):
-        pypto.set_vec_tile_shapes(16, 64)
+    def kernel(x: Rows(), y: Rows(pypto.DT_INT8, 256)):
+        pypto.set_vec_tile_shapes(16, 256)
         for j in pypto.loop(2):
             v = pypto.view(x, [16, 40], [0, j * 40], valid_shape=[16, (64 - j * 40).min(40)])
-            pypto.assemble(pypto.view(v + 0.0, dtype=pypto.DT_INT32), [0, j * 40], y)
+            pypto.assemble(pypto.view(v + 0.0, dtype=pypto.DT_INT8), [0, j * 160], y)
 
     def bare_wrapper(x):
-        y = torch.empty(x.shape, dtype=torch.int32)
+        y = torch.empty(16, 256, dtype=torch.int8)
         kernel(x, y)
         return y
     """
@@ -90,11 +91,27 @@ ACCUMULATOR_ON_A_TAIL = """
             total = pypto.full([16, 64], 0.0, F32)
             for _ in pypto.loop(3):
                 total[:] = v + total
-            pypto.assemble(total, [start, 0], y)
+            rows = (x.shape[0] - start).min(16)
+            pypto.assemble(pypto.view(total, [16, 64], [0, 0], valid_shape=[rows, 64]), [start, 0], y)
+    """
+ACCUMULATOR_OF_TWO_BRANCHES = """
+    @jit
+    def kernel(x: Rows(), y: Rows()):
+        pypto.set_vec_tile_shapes(16, 64)
+        for i in pypto.loop((x.shape[0] + 15) // 16):
+            total = pypto.tensor([16, 64], F32)
+            for j in pypto.loop(3):
+                v = pypto.view(x, [16, 64], [i * 16, 0], valid_shape=[(x.shape[0] - i * 16).min(16), 64])
+                if pypto.is_loop_begin(j):
+                    total[:] = v + 0.0
+                else:
+                    total[:] = total * 2.0 + v
+                if pypto.is_loop_end(j):
+                    pypto.assemble(total, [i * 16, 0], y)
     """
 KV_CACHE = """
     @jit
-    def kernel(x: Rows(), slots: pypto.Tensor([pypto.DYNAMIC, 1], pypto.DT_INT32), y: pypto.Tensor([4, 16, 1, 64], F32)):
+    def kernel(x: Rows(), slots: Rows(pypto.DT_INT32, 1), y: pypto.Tensor([4, 16, 1, 64], F32)):
         flat = pypto.reshape(y, [64, 64], inplace=True)
         for start, v in blocks(x):
             where = pypto.view(slots, [16, 1], [start, 0], valid_shape=[(x.shape[0] - start).min(16), 1])
@@ -114,7 +131,7 @@ TWINS = {
     ),
     "reshape in the filling loop": Twins(RESHAPE_IN_THE_FILLING_LOOP, "loop(2)", "loop(1)", options={"rows": 32}),
     "bits of a column tail": Twins(
-        BITS_OF_A_COLUMN_TAIL, "[16, 40], [0, j * 40]", "[16, 40], [0, j * 39]", "x.view(torch.int32)", {"rows": 16}
+        BITS_OF_A_COLUMN_TAIL, "[16, 40], [0, j * 40]", "[16, 40], [0, j * 39]", "x.view(torch.int8)", {"rows": 16}
     ),
     "chain of bf16": Twins(
         elementwise("(v + 256.0) - 256.0", BF16, BF16), "- 256.0", "- 255.0", "x.clone()", {"dtype": "bfloat16"}
@@ -137,6 +154,7 @@ TWINS = {
         elementwise("v + pypto.full([16, 64], 1.0, F32)"), "1.0, F32)", "1.0, F32, valid_shape=[4, 64])"
     ),
     "accumulator on a tail": Twins(ACCUMULATOR_ON_A_TAIL, "loop(3)", "loop(2)", "x * 3"),
+    "accumulator of two branches": Twins(ACCUMULATOR_OF_TWO_BRANCHES, "total * 2.0 + v", "total + v", "x * 7"),
     "saturation": Twins(to_int8("ON"), "Mode.ON", "Mode.OFF", "(x * 128).half().trunc().clamp(-128, 127).char()"),
     "wrapping": Twins(to_int8("OFF"), "Mode.OFF", "Mode.ON", "(x * 128).half().trunc().int().char()"),
     "ties": Twins(
@@ -193,3 +211,35 @@ def test_the_right_kernel_passes_and_its_twin_fails(bare_op, first_case, name):
     wrong = first_case(bare_op(twins.impl.replace(twins.right, twins.wrong), twins.golden, **twins.options))
     assert wrong.status == "fail", wrong.message
     assert not all(leaf.all_close for leaf in wrong.leaves), wrong.message
+
+
+@pytest.mark.parametrize(
+    ("body", "golden", "said"),
+    [
+        ("pypto.assemble(v + 1.0, [start, 0], y)", "x + 1", "past the end"),
+        (
+            "pypto.assemble(tail(x, start) + pypto.sum(v, 0, True), [start, 0], y)",
+            "torch.cat([block + block.sum(0) for block in x.split(16)])",
+            "not finite",
+        ),
+    ],
+    ids=["written past the end", "summed with its padding"],
+)
+def test_a_tail_block_from_an_outer_loop_is_whole_on_0_2_0(bare_op, first_case, body, golden, said):
+    impl = f"""
+        def tail(x, start):
+            return pypto.view(x, [16, 64], [start, 0], valid_shape=[(x.shape[0] - start).min(16), 64])
+
+        @jit
+        def kernel(x: Rows(), y: Rows()):
+            for start, v in blocks(x):
+                for _ in pypto.loop(1):
+                    {body}
+        """
+    case = first_case(bare_op(impl, golden))
+    if version("pypto") == "0.2.0":
+        assert case.status == "fail"
+        assert said in case.message
+        assert "view it again with valid_shape" in str(case.findings)
+    else:
+        assert case.status == "pass", case.message

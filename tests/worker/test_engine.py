@@ -66,9 +66,8 @@ def test_a_long_loop_fits_with_the_patch_and_is_refused_without(runner, stock, n
 
 def test_the_patch_is_dropped_on_a_build_where_it_has_no_effect(runner, monkeypatch, tmp_path):
     idle = tmp_path / "idle.cpp"
-    idle.write_text(
-        'extern "C" {\nvoid patch_bind() {} void patch_share_inputs() {}\nint patch_took_effect() { return 0; }\n}'
-    )
+    names = ("patch_bind", "patch_share_inputs", "patch_took_effect")
+    idle.write_text("".join(f'extern "C" int {name}() {{ return 0; }}' for name in names))
     monkeypatch.setattr(native, "_PATCH", idle)
     monkeypatch.setattr(native, "canary_stamp", lambda is_patched: tmp_path / f"stamp-{is_patched}")
     monkeypatch.setattr(native, "patch_refusal", lambda: tmp_path / "refusal")

@@ -20,7 +20,7 @@ from pypto_op.worker.adapter.repairs.aliases import Aliases
 from pypto_op.worker.adapter.repairs.casts import Casts
 from pypto_op.worker.adapter.repairs.chains import Chains
 from pypto_op.worker.adapter.repairs.run_time_scalars import RunTimeScalars
-from pypto_op.worker.adapter.repairs.valid_shapes import ValidShapes
+from pypto_op.worker.adapter.repairs.valid_shapes import ForgottenValidShapes, ValidShapes
 from pypto_op.worker.adapter.tracing.observers import Observer, observing
 from pypto_op.worker.adapter.tracing.tracer import Tracer
 from pypto_op.worker.adapter.versions import internals
@@ -39,6 +39,7 @@ class Interpretation(Observer):
         self._tracer, self._arguments, self._aliases = tracer, Arguments(callbacks), Aliases(tracer)
         self.observers = (
             self._aliases,
+            ForgottenValidShapes(callbacks, tracer),
             Chains(),
             ValidShapes(callbacks),
             Casts(callbacks),

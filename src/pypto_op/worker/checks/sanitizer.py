@@ -11,6 +11,10 @@ from pypto_op.worker.checks.trace import AccessEvent, Buffer, Trace
 
 # A cell holds the index of the event that last wrote it, or one of these.
 _GIVEN, _PADDING, _UNWRITTEN = -1, -2, -3
+_LOST_VALID_SHAPE = (
+    "this uses a tail block from another loop's body. This PyPTO forgets its valid shape there, and takes the padding "
+    "for data: view it again with valid_shape"
+)
 
 
 def sanitize(launch: Trace, poisoned: Mapping[int, NDArray[np.bool_]], finished: bool = True) -> list[SanitizerFinding]:
@@ -20,7 +24,8 @@ def sanitize(launch: Trace, poisoned: Mapping[int, NDArray[np.bool_]], finished:
         replay.step(index, event)
     if finished:
         replay.report_unwritten()
-    return list(replay.findings.values())
+    hints = [SanitizerFinding("uninitialised_read", "hint", _LOST_VALID_SHAPE, launch.lost_valid_shape)]
+    return [*replay.findings.values(), *(hints if launch.lost_valid_shape else [])]
 
 
 def describe_region(mask: NDArray[np.bool_]) -> str:

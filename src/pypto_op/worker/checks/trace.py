@@ -19,7 +19,7 @@ class Buffer:
     name: str
     argument: int | None = None
     is_workspace: bool = False  # made by pypto.tensor()
-    loops: tuple[KernelLoop, ...] = ()  # around a workspace's declaration
+    loops: tuple[KernelLoop, ...] = ()  # around its declaration, or the operation that computed it
     replaced: bool = False  # by `move` or `[:] =`
     opaque: bool = False  # used by an operation whose footprint is not traced
 
@@ -68,6 +68,7 @@ class Trace:
     events: list[AccessEvent] = field(default_factory=list)
     limits: list[InterpreterLimit] = field(default_factory=list)
     findings: list[SanitizerFinding] = field(default_factory=list)
+    lost_valid_shape: Site | None = None  # where a tail block is first used outside the loop body that computed it
     multiplies_matrices: bool = False
     writes_in_place: bool = False  # otherwise than by assembling
 

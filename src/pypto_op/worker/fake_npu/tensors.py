@@ -17,7 +17,6 @@ ND_FORMAT = 2
 _CPU = torch.device("cpu")
 _DEVICE_GETTER, _IS_CPU_GETTER = torch.Tensor.device.__get__, torch.Tensor.is_cpu.__get__  # type: ignore[attr-defined]
 _PRODUCTS = {"matmul", "__matmul__", "mm", "bmm", "linear"}
-_HALVES = ({torch.float16}, {torch.bfloat16})
 
 
 class DeviceState:
@@ -83,15 +82,14 @@ class _Mapping(TorchFunctionMode):
             place = next((place for place in map(_place, given) if place is not None), None)
         elif (place := _named_place(kwargs["device"])) is not None:
             kwargs = {**kwargs, "device": _CPU}
-        if (
-            place is not None
-            and name in _PRODUCTS
-            and {each.dtype for each in given} in _HALVES
-            and "out" not in kwargs
-        ):
+        if name in _PRODUCTS and place is not None and _are_halves(given) and "out" not in kwargs:
             func = _in_fp32(func, given[0].dtype)
         result = func(*args, **kwargs)
         return result if place is None else _placed(result, place, name, given)
+
+
+def _are_halves(tensors: list[torch.Tensor]) -> bool:
+    return {tensor.dtype for tensor in tensors} in ({torch.float16}, {torch.bfloat16})
 
 
 def _in_fp32(product: Callable[..., torch.Tensor], dtype: torch.dtype) -> Callable[..., torch.Tensor]:

@@ -12,7 +12,7 @@ from pypto_op.worker.adapter.repairs import limits
 from pypto_op.worker.adapter.repairs.valid_shapes import with_valid_shape
 from pypto_op.worker.adapter.tracing.hooks import current_site, unobserved
 from pypto_op.worker.adapter.tracing.observers import Observer
-from pypto_op.worker.adapter.tracing.tracer import Tracer, tensors_in, valid_shape
+from pypto_op.worker.adapter.tracing.tracer import Tracer, valid_shape
 from pypto_op.worker.adapter.versions import internals, native_scalar
 from pypto_op.worker.checks.trace import Buffer, KernelLoop
 
@@ -33,7 +33,6 @@ class Aliases(Observer):
         self._tracer = tracer
         self._memories: dict[Buffer, _Memory] = {}
         self._scattered_into: dict[Buffer, Any] = {}  # by the result of each scatter_update
-        self._computed_here: set[Buffer] = set()
         self._assembled_here: set[Buffer] = set()
 
     def holders(self) -> dict[int, Any]:
@@ -42,7 +41,7 @@ class Aliases(Observer):
         return {name.argument: internals.current(each.latest) for name, each in outdated if name.argument is not None}
 
     def change_scope(self) -> None:
-        self._computed_here, self._assembled_here = set(), set()
+        self._assembled_here = set()
 
     def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
         if name == "Move":
@@ -53,7 +52,6 @@ class Aliases(Observer):
             self._write(target)
             self._assembled_here.add(self._tracer.buffer(target))
         result = proceed(*(each if each is target else self._read(each) for each in arguments))
-        self._computed_here.update(map(self._tracer.buffer, tensors_in([result])))
         if name == "Reshape" and arguments[-1] is True:
             self._add_name(arguments[0], result, arguments[1])
         elif name == "ScatterUpdate":
@@ -63,9 +61,13 @@ class Aliases(Observer):
     def _add_name(self, tensor: Any, alias: Any, shape: Sequence[Any]) -> None:
         old, new = self._tracer.buffer(tensor), self._tracer.buffer(alias)
         memory = self._memories.setdefault(old, _Memory(tensor, {old: self._shape(tensor)}))
-        self._memories[new], memory.shapes[new] = memory, list(shape)
+        self._join(new, shape, memory)
         if old in self._assembled_here:  # later iterations will write more
             memory.outdated.add(new)
+
+    def _join(self, name: Buffer, shape: Sequence[Any], memory: _Memory) -> _Memory:
+        self._memories[name], memory.shapes[name] = memory, list(shape)
+        return memory
 
     def _read(self, value: Any) -> Any:
         if isinstance(value, list | tuple):
@@ -94,26 +96,21 @@ class Aliases(Observer):
         if name.argument is None:
             if name in self._memories and source_name not in self._scattered_into:  # the name now means other memory
                 del self._memories[name]
-            self._computed_here.update([name] if source_name in self._computed_here else [])
             return proceed(target, value)
         shape = self._shape(target)
         scattered = self._scattered_into.get(source_name)
-        if source_name in self._memories and value is not source and source_name.argument is None:
+        if value is not source and source_name.argument is None:
             # Later iterations will write more under another name, so the argument takes its value at the end.
-            memory = self._memories[name] = self._memories[source_name]
-            memory.shapes[name] = shape
-            memory.outdated.add(name)
+            self._join(name, shape, self._memories[source_name]).outdated.add(name)
             return None
-        if scattered is not None and (memory := self._memories.get(self._tracer.buffer(scattered))):
-            # The result lies where the scatter wrote it, and the argument becomes one more name for that.
-            self._memories[name], memory.shapes[name] = memory, shape
-            if self._tracer.buffer(scattered) is not name:
-                memory.outdated.add(name)
-                return proceed(scattered, value)
+        if scattered is not None and self._tracer.buffer(scattered) in self._memories.keys() - {name}:
+            # The result lies where the scatter wrote it.
+            self._join(name, shape, self._memories[self._tracer.buffer(scattered)]).outdated.add(name)
+            return proceed(scattered, value)
         self._write(target, whole=True)
         if value.Dim() != len(shape) and self._tracer.launch.arguments:  # a script's own graph may change its shape
             value = _reshaped(value, shape)
-        elif value is source and source_name.argument is None and source_name not in self._computed_here:
+        elif value is source and source_name.argument is None and source_name not in self._tracer.computed_here:
             valid = valid_shape(value)
             value = _reshaped(value, valid) if min(value.GetShape()) < 0 else with_valid_shape(value, valid)
         return proceed(target, value)

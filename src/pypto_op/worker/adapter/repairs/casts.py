@@ -12,7 +12,7 @@ from pypto_op.worker.adapter.repairs import limits
 from pypto_op.worker.adapter.repairs.valid_shapes import with_valid_shape
 from pypto_op.worker.adapter.tracing.hooks import current_site
 from pypto_op.worker.adapter.tracing.observers import Observer
-from pypto_op.worker.adapter.tracing.tracer import valid_shape
+from pypto_op.worker.adapter.tracing.tracer import is_whole, valid_shape
 
 # Only these wrap round unless saturation is asked for. All others always saturate.
 _MAY_WRAP = {
@@ -93,7 +93,7 @@ def _round(values: torch.Tensor, dtype: torch.dtype, mode: str) -> torch.Tensor:
 def _reinterpret(proceed: Callable[..., Any], tensor: Any, dtype: Any) -> Any:
     """`view(dtype=...)`. The interpreter copies the valid bytes as if they were contiguous, so make them all valid."""
     block, valid = tensor.GetShape(), valid_shape(tensor)
-    if min(block) < 0 or list(map(str, valid)) == list(map(str, block)):
+    if min(block) < 0 or is_whole(tensor):
         return proceed(tensor, dtype)
     whole = proceed(with_valid_shape(tensor, block), dtype)
     return with_valid_shape(whole, [*valid[:-1], valid[-1] * whole.GetShape()[-1] // block[-1]])

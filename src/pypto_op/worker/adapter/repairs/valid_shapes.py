@@ -4,13 +4,14 @@ The compiler gives the result, on each axis, the first valid size that is not a 
 (`ElewiseInferFunc`). The device computes that much, whatever the other operands hold there. The interpreter raises.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from pypto_op.worker.adapter.calculator import Callbacks, Operand
 from pypto_op.worker.adapter.tracing.hooks import unobserved
 from pypto_op.worker.adapter.tracing.observers import Observer
-from pypto_op.worker.adapter.tracing.tracer import tensors_in, valid_shape
+from pypto_op.worker.adapter.tracing.tracer import Tracer, tensors_in, valid_shape
 from pypto_op.worker.adapter.versions import native_scalar
 from pypto_op.worker.checks import poison
 
@@ -19,6 +20,7 @@ _ELEMENTWISE = {
     *("Maximum", "Minimum", "Clip", "CopySign", "ExpandExpDif", "Compare", "Where", "LogicalAnd"),
     *("BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseLeftShift", "BitwiseRightShift", "ScalarSub", "ScalarDiv"),
 }
+_KEEP_THEIR_OPERANDS = re.compile("View|Reshape|Move|Assemble|TensorData|Scatter|Atomic|_$")
 
 
 class ValidShapes(Observer):
@@ -26,7 +28,7 @@ class ValidShapes(Observer):
         self._callbacks = callbacks
 
     def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
-        if name == "CumSum" and min(arguments[0].GetShape()) > 0:  # its own casts lose the valid shape
+        if name == "cumsum" and min(arguments[0].GetShape()) > 0:  # its own casts lose the valid shape
             tensor, *rest = arguments
             return with_valid_shape(proceed(with_valid_shape(tensor, tensor.GetShape()), *rest), valid_shape(tensor))
         operands = [tensor for tensor in tensors_in(arguments) if not tensor.IsEmpty()] if name in _ELEMENTWISE else []
@@ -50,12 +52,39 @@ class ValidShapes(Observer):
             return tensor
         if str(own) == str(tensor.GetShape()[axis]):
             return with_valid_shape(tensor, valid)
+        return _with_poison(self._callbacks, tensor, valid, axis, own)
 
-        def poison_padding(result: Operand, source: Operand, size: int) -> None:
-            values = result.tensor().copy_(source.tensor())
-            poison.fill(values.movedim(axis, 0)[max(size, 0) :])
 
-        return self._callbacks.view(tensor, tensor.GetShape(), valid, poison_padding, own)
+class ForgottenValidShapes(Observer):
+    """A tail block that another loop's body computed, where the compiler takes it for whole."""
+
+    def __init__(self, callbacks: Callbacks, tracer: Tracer) -> None:
+        self._callbacks, self._tracer = callbacks, tracer
+
+    def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
+        return proceed(*(arguments if _KEEP_THEIR_OPERANDS.search(name) else self._as_compiled(arguments)))
+
+    def _as_compiled(self, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return type(value)(map(self._as_compiled, value))
+        if not isinstance(value, unobserved.Tensor) or not self._tracer.has_lost_valid_shape(value):
+            return value
+        buffer, whole = self._tracer.buffer(value), with_valid_shape(value, value.GetShape())
+        if buffer.replaced or buffer.loops != tuple(self._tracer.loops[: len(buffer.loops)]):
+            return whole  # the valid shape that was recorded may be another iteration's
+        for axis, size in enumerate(valid_shape(value)):
+            whole = _with_poison(self._callbacks, whole, valid_shape(whole), axis, size)
+        return whole
+
+
+def _with_poison(callbacks: Callbacks, tensor: Any, valid: Sequence[Any], axis: int, filled: Any) -> Any:
+    """A device has stale memory past the first `filled` elements of the axis."""
+
+    def poison_padding(result: Operand, source: Operand, size: int) -> None:
+        values = result.tensor().copy_(source.tensor())
+        poison.fill(values.movedim(axis, 0)[max(size, 0) :])
+
+    return callbacks.view(tensor, tensor.GetShape(), valid, poison_padding, filled)
 
 
 def with_valid_shape(tensor: Any, valid: Sequence[Any]) -> Any:

@@ -10,7 +10,7 @@ from pypto import pypto_impl
 
 from pypto_op.worker.adapter.tracing.hooks import current_site
 from pypto_op.worker.adapter.tracing.observers import Observer
-from pypto_op.worker.adapter.versions import identity, native_scalar, scalar
+from pypto_op.worker.adapter.versions import identity, internals, native_scalar, scalar
 from pypto_op.worker.checks.trace import Access, AccessEvent, Buffer, KernelLoop, Trace
 
 PROBE = re.compile(r"@pypto-op((?: -?\d+)+)\n")
@@ -37,11 +37,18 @@ class Tracer(MatmulFinder):
         self.loops: list[KernelLoop] = []
         self.indices: list[Any] = []  # the symbolic index of each open loop
         self._buffers: dict[int, tuple[Buffer, Any]] = {}  # holding the tensor keeps its id unique
+        self.computed_here: set[Buffer] = set()  # in the loop body or the stretch between loops that is being recorded
         self._recording = False
 
     def buffer(self, tensor: Any) -> Buffer:
         known = self._buffers.get(identity(tensor))
         return known[0] if known else self._register(tensor, Buffer(tensor.GetName() or "a block"))
+
+    def has_lost_valid_shape(self, tensor: Any) -> bool:
+        """Whether the compiler takes all of this tail block for valid, because another loop's body computed it."""
+        buffer, block = self.buffer(tensor), [] if tensor.IsEmpty() else tensor.GetShape()
+        is_foreign = buffer.argument is None and buffer not in self.computed_here and min(block, default=-1) > 0
+        return internals.forgets_valid_shapes and is_foreign and not is_whole(tensor)
 
     def begin_kernel(self, arguments: Sequence[Any]) -> None:
         self._recording = True
@@ -68,7 +75,17 @@ class Tracer(MatmulFinder):
         self.indices.pop()
 
     def move(self, target: Any, source: Any) -> None:
-        self._use(target).replaced = True
+        buffer, is_local = self._use(target), self.buffer(source) in self.computed_here
+        buffer.replaced = True
+        self.computed_here = self.computed_here | {buffer} if is_local else self.computed_here - {buffer}
+
+    def change_scope(self) -> None:
+        self.computed_here = set()
+
+    def after_operation(self, name: str, arguments: Sequence[Any], result: Any) -> None:
+        for buffer in map(self.buffer, tensors_in([result])):
+            buffer.loops = buffer.loops or tuple(self.loops)
+            self.computed_here.add(buffer)
 
     def before_operation(self, name: str, arguments: Sequence[Any]) -> None:
         super().before_operation(name, arguments)
@@ -77,13 +94,16 @@ class Tracer(MatmulFinder):
             return
         self.launch.operations.append((name, current_site()))
         self.launch.writes_in_place |= bool(_WRITES_IN_PLACE.search(name))
+        if name != "View" and any(map(self.has_lost_valid_shape, tensors)):
+            self.launch.lost_valid_shape = self.launch.lost_valid_shape or current_site()
         if name == "View" and len(arguments) > 2:
             self._view(*arguments)
         elif name == "Assemble":
             pieces, target = arguments[:2] if isinstance(arguments[0], list) else ([arguments[:2]], arguments[2])
             for source, offsets in pieces:
                 self._read_whole(source)
-                self._access(target, True, source.GetShape(), offsets, valid_shape(source))
+                valid = source.GetShape() if self.has_lost_valid_shape(source) else valid_shape(source)
+                self._access(target, True, source.GetShape(), offsets, valid)
         elif name == "View" or _UNKNOWN_FOOTPRINT.search(name):
             for tensor in tensors:
                 self._use(tensor).opaque = True
@@ -162,3 +182,7 @@ def tensors_in(values: Sequence[Any]) -> list[Any]:
 
 def valid_shape(tensor: Any) -> list[Any]:
     return [] if tensor.IsEmpty() else [scalar(size) for size in tensor.GetValidShape() or tensor.GetShape()]
+
+
+def is_whole(tensor: Any) -> bool:
+    return list(map(str, valid_shape(tensor))) == list(map(str, tensor.GetShape()))
