@@ -112,10 +112,11 @@ def test_a_graph_takes_effect_only_when_replayed(check):
 def test_what_is_not_served_raises_by_name(check):
     check("""
         import pypto, torch_npu
-        from torch_npu import npu_rms_norm
+        from torch_npu import npu_moe_init_routing, npu_swiglu
         from torch_npu.profiler import profile
         for name, call in {
-            "torch_npu.npu_rms_norm": npu_rms_norm,
+            "torch_npu.npu_moe_init_routing": npu_moe_init_routing,
+            "torch_npu.npu_swiglu.clamp=": lambda: npu_swiglu(torch.ones(2), clamp=1),
             "torch_npu.profiler.profile": profile,
             "torch.npu.max_memory_allocated": torch.npu.max_memory_allocated,
             "torch.npu.Event.elapsed_time": lambda: torch.npu.Event().elapsed_time(torch.npu.Event()),
@@ -123,4 +124,25 @@ def test_what_is_not_served_raises_by_name(check):
         }.items():
             with pytest.raises(NotImplementedError, match=name):
                 call()
+    """)
+
+
+def test_the_fused_operators_follow_their_formulas(check):
+    check("""
+        import torch_npu
+        x = torch.tensor([[3.0, -4.0], [0.0, 0.0]])
+        normed, rstd = torch_npu.npu_rms_norm(x[:1], torch.tensor([1.0, 2.0]), 0.0)
+        assert torch.allclose(normed, torch.tensor([[3.0, -8.0]]) / 12.5**0.5) and rstd.shape == (1, 1)
+        assert torch.allclose(torch_npu.npu_swiglu(x)[0], -12 * torch.tensor(3.0).sigmoid())
+        assert torch_npu.npu_rotary_mul(x, torch.tensor(10.0), torch.tensor(1.0))[0].tolist() == [34, -37]
+
+        quantised, scale = torch_npu.npu_dynamic_quant(x)
+        assert quantised.tolist() == [[95, -127], [0, 0]] and torch.allclose(scale, torch.tensor([4 / 127, 0]))
+        scales, zero_points = torch.tensor([0.01, 2.0]), torch.tensor([0, 1])
+        assert torch_npu.npu_quantize(x, scales, zero_points, torch.qint8).tolist() == [[127, -1], [0, 1]]
+        assert torch_npu.npu_quantize(x, scales, None, torch.qint8, -1, False).tolist() == [[0, -8], [0, 0]]
+
+        options = {"pertoken_scale": torch.tensor([0.5, 1.0]), "output_dtype": torch.float16}
+        product = torch_npu.npu_quant_matmul(x.char(), x.char().T, torch.tensor([4.0, 1.0]), **options)
+        assert product.dtype == torch.float16 and product.tolist() == [[50, 0], [0, 0]]
     """)

@@ -52,11 +52,43 @@ def test_a_wrong_kernel_fails_the_scripts_own_assertion(folder):
 
 def test_a_failed_compile_shows_its_cause_and_sim_mode_is_pointed_out(folder):
     result = run(folder, "double.py", "--tiles", "32", "512", "--run_mode", "sim")
-    assert (result.returncode, result.stdout) == (1, "")
+    assert result.returncode == 1
+    assert list(folder.glob("output/*/CostModelSimulationOutput/merged_swimlane.json")), "as sim mode leaves it"
     for words in ("error: double.py:", "exceeds MEM_UB", "fix: Shrink the tile", "1 kernel ran", "asked for sim mode"):
         assert words in result.stderr
     assert "FB4001" not in result.stderr
     assert "libtile_fwk" not in result.stderr
+
+
+GRAPH = """\
+import sys, pypto, torch
+
+x, y = pypto.tensor([20, 16], pypto.DT_FP32), pypto.tensor([20, 16], pypto.DT_FP32)
+pypto.runtime._device_init()
+with pypto.function("halves", x, y):
+    pypto.set_vec_tile_shapes(8, 16)
+    for i in pypto.loop(int(sys.argv[1])):
+        pypto.assemble(pypto.view(x, [8, 16], [i * 8, 0]) * 0.5, [i * 8, 0], y)
+given, result = torch.rand(20, 16), torch.zeros(20, 16)
+pypto.runtime._device_run_once_data_from_host(pypto.from_torch(given), pypto.from_torch(result))
+pypto.runtime._device_fini()
+assert torch.equal(result, given * 0.5), "wrong values"
+"""
+
+
+@pytest.mark.parametrize(("blocks", "code"), [("3", 0), ("2", 1)])
+def test_the_graph_api_computes_values_also_in_a_module(folder, blocks, code):
+    write(folder / "graph.py", GRAPH)
+    result = run(folder, "-m", "graph", blocks)
+    assert (result.returncode, "wrong values" in result.stderr) == (code, bool(code)), result.stderr
+    assert "1 kernel ran on PyPTO's CPU interpreter (halves)" in result.stderr
+
+
+def test_a_python_process_that_the_script_starts_is_mapped(folder):
+    write(folder / "parent.py", "import subprocess, sys\nsubprocess.run([sys.executable, 'double.py'], check=True)\n")
+    result = run(folder, "parent.py")
+    assert (result.returncode, result.stdout) == (0, "compared on npu:0\n"), result.stderr
+    assert "1 kernel ran" in result.stderr
 
 
 LIKE_PYTHON = """\

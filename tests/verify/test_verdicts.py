@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 from editing import edit
@@ -64,7 +65,6 @@ def test_a_wrong_result_exits_1(new_op, verify_op, capsys, old, new, said):
         (LAUNCH, f"    return x.softmax(-1)\n{LAUNCH}", "no kernel was launched"),
         ("import torch\n", "import torch\nimport absent\n", "demo_impl.py:5: ModuleNotFoundError"),
         ("N = 128", "N = = 128", "demo_impl.py:6: SyntaxError"),
-        ("N = 128", "N = 64", "has shape [100, 128], but is annotated [DYNAMIC, 64]"),
         ("def demo_wrapper", "def demo_wraper", "has no function demo_wrapper. Did you mean 'demo_wraper'?"),
         ("    pypto.set_vec_tile_shapes(8, 128)\n", "", "demo_impl.py:21: tile shape not set"),
         ("(8, 128)", "(8, 5)", "demo_impl.py:22: Errcode: FC1001"),
@@ -80,6 +80,15 @@ def test_anything_else_exits_2_with_its_cause_and_no_marker(new_op, verify_op, c
     assert code == 2
     assert said in out
     assert not any(noise in out + err for noise in ("[PRECISION_", "Traceback", ".so("))
+
+
+def test_a_size_that_differs_from_its_annotation_is_named(new_op, verify_op, capsys):
+    """0.2.0 launches the kernel all the same, and later versions refuse."""
+    folder = new_op()
+    edit(folder / "demo_impl.py", "N = 128", "N = 64")
+    code, out, _ = console(verify_op(folder, levels=(1,)), capsys)
+    assert code == (1 if version("pypto") == "0.2.0" else 2)
+    assert "has shape [100, 128], but is annotated [DYNAMIC, 64]" in out
 
 
 def test_the_native_backtrace_is_kept_in_a_log(new_op, first_case):

@@ -145,7 +145,8 @@ def _stopped(case: Case, variation: Variation, failure: Failure | None) -> CaseR
     )
     result.site, result.step = failure.site, failure.step
     result.explanation, result.log = failure.explanation, str(failure.log or "")
-    result.findings = [finding for finding in failure.findings if finding.severity == "error"]
+    if any(finding.severity == "error" for finding in failure.findings):
+        result.findings = [finding for finding in failure.findings if finding.severity != "warning"]
     if fault := next((finding for finding in result.findings if finding.kind == "out_of_bounds"), None):
         # Whether the interpreter then stops or wraps into the next row is chance; the kernel is wrong either way.
         result.status, result.category, result.reason = "fail", "structural", Reason.of("sanitizer", finding=fault)

@@ -24,7 +24,7 @@ def kernel_failure(error: Exception, launch: Trace) -> Failure:
     return Failure(
         "kernel",
         text if in_pypto else f"{exception}: {text}",
-        recording_site or errors.quoted_site(everything) or _interpreted_site(everything, launch) or launch.site,
+        errors.quoted_site(everything) or recording_site or _interpreted_site(everything, launch) or launch.site,
         deliberate="AssertionError" in exception + text or errors.describe_exception(chain[0]).deliberate,
         exception="" if in_pypto else exception,
         error_code=code,
