@@ -5,7 +5,7 @@ import importlib
 import sys
 
 NAMES = (
-    *("verify_speed", "watch_speed", "comparator_speed", "interpreter_scale"),
+    *("verify_speed", "watch_speed", "comparator_speed", "interpreter_scale", "launch_speed"),
     *("library_speed", "bisect_speed", "lint_speed", "detection"),
 )
 
