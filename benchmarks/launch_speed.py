@@ -12,7 +12,9 @@ KERNELS = Path(__file__).with_name("softmax")
 
 def seconds(*command):
     env = {**os.environ, "TRITON_INTERPRET": "1", "OMP_NUM_THREADS": "1"}
-    return float(subprocess.run(list(map(str, command)), env=env, stdout=subprocess.PIPE, check=True).stdout.split()[-1])
+    return float(
+        subprocess.run(list(map(str, command)), env=env, stdout=subprocess.PIPE, check=True).stdout.split()[-1]
+    )
 
 
 def measure():

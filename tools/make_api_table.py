@@ -7,12 +7,11 @@ import enum
 import inspect
 import json
 from collections.abc import Iterator
-from importlib import metadata
 from typing import Any
 
 import pypto
 
-from pypto_op.lint.api import TABLES
+from pypto_op.lint.api import TABLES, installed_version
 
 # Every member of these is listed, so a name that the table lacks does not exist.
 NAMESPACES = ("", "frontend", "experimental", "distributed", "Tensor", "SymbolicScalar")
@@ -69,6 +68,6 @@ def table() -> dict[str, dict[str, str]]:
 
 
 if __name__ == "__main__":
-    path = TABLES / f"{metadata.version('pypto')}.json"
+    path = TABLES / f"{installed_version()}.json"
     path.write_text(json.dumps(table(), indent=1, sort_keys=True) + "\n")
     print(f"Wrote {path}")

@@ -8,6 +8,7 @@ import signal
 import sys
 
 import pytest
+from editing import edit
 from standins.ascend import SAMPLES, is_running, wait_until, write
 
 from pypto_op.files import cache_dir
@@ -69,6 +70,23 @@ def test_auto_mode_probes_a_chip_and_records_npu_ok(npu_host, op):
     }
     assert {entry["device"] for entry in npu_host.events()} == {0}
     assert_nothing_is_left(npu_host)
+
+
+def test_an_unknown_pypto_is_named_in_cpu_mode_and_still_verifies_on_a_device(npu_host, verify):
+    npu_host.future_pypto()
+    on_cpu = verify("--run_mode", "cpu")
+    assert_no_verdict(on_cpu, "does not know this PyPTO (9.9.0", "DiagnosticItem.render_to_console")
+    assert "demo_impl.py" not in on_cpu.stdout + on_cpu.stderr
+
+    advice = npu_host.pypto_op("doctor").stdout
+    assert "render_to_console" in advice and "--upgrade pypto-op" in advice and "pypto==" not in advice
+    assert PASS in verify().stdout
+
+
+def test_full_derives_its_sizes_from_the_kernels_blocks_on_a_device(npu_host, op):
+    edit(op / "demo_impl.py", "block: int = 16", "block: int = 24")
+    result = npu_host.run(*VERIFY, op, "--full", "--levels", "3")
+    assert (result.returncode, "M=25" in result.stdout) == (0, True), result.stdout + result.stderr
 
 
 def test_a_wrong_kernel_fails_on_the_chip_that_the_user_chose(npu_host, op, verify):

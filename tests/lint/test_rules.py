@@ -9,7 +9,7 @@ from editing import edit
 from lint.linting import HERE, SAMPLES, labels, lint, rules, variants, write
 
 from pypto_op.lint import examples
-from pypto_op.lint.api import TABLES
+from pypto_op.lint.api import TABLES, installed_version
 from pypto_op.lint.linter import Linter
 from pypto_op.lint.rules import RULES
 from pypto_op.scaffold.answers import kinds
@@ -54,7 +54,7 @@ def test_the_rule_list_is_current():
 
 def test_the_api_table_is_that_of_the_installed_pypto():
     generated = runpy.run_path(str(ROOT / "tools/make_api_table.py"))["table"]()
-    assert json.loads((TABLES / "0.2.0.json").read_text()) == generated, "run tools/make_api_table.py"
+    assert json.loads((TABLES / f"{installed_version()}.json").read_text()) == generated, "run tools/make_api_table.py"
     assert not {"torch", "sys", "List"} & generated["pypto"].keys()
 
 
@@ -74,7 +74,9 @@ def test_a_later_target_drops_only_the_old_front_ends_rules(tmp_path):
             assert (rule.name in rules(findings)) != (is_dropped or rule.name == "bad-call"), rule.name
 
 
-@pytest.mark.parametrize(("target", "expected"), [("0.2.0", ["unknown-api"]), ("0.2.1", []), ("v9.2.0-beta.1", [])])
+@pytest.mark.parametrize(
+    ("target", "expected"), [("0.2.0", ["unknown-api"]), *((later, []) for later in ("0.2.1", "9.1", "v9.2.0-b1"))]
+)
 def test_later_targets_have_more_functions(target, expected, tmp_path):
     assert rules(lint(tmp_path, examples.impl("out[:] = pypto.tanh(x)"), target_version=target)) == expected
 

@@ -1,5 +1,6 @@
 """An Ascend host in a temporary folder, which the product meets only through its environment."""
 
+import importlib.util
 import json
 import os
 import platform
@@ -140,6 +141,16 @@ class Host:
     def torch_npu(self):
         """The torch_npu that runs kernels, beside the real torch and pypto."""
         shutil.copytree(HERE / "torch_npu", self.site / "torch_npu")
+
+    def future_pypto(self):
+        """The real PyPTO, under a later number and without a function that the toolkit hooks."""
+        real = importlib.util.find_spec("pypto")
+        source = Path(real.origin).read_text()
+        removal = "del frontend.parser.diagnostics.DiagnosticItem.render_to_console"
+        package(self.site, "pypto", "9.9.0", f"{source}\n{removal}\n")
+        for entry in Path(real.origin).parent.iterdir():
+            if entry.name not in ("__init__.py", "__pycache__"):
+                (self.site / "pypto" / entry.name).symlink_to(entry)
 
     def four_idle_chips(self, cache):
         """Devices 0 to 3 are the physical chips 2, 3, 4 and 6. `cache` must hold PyPTO's calculator."""

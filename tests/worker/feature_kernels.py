@@ -52,7 +52,7 @@ def outputs_of(device, operator):
 
 
 def canary_without_results(device):
-    from pypto_op.worker.adapter.arguments import Arguments
+    from pypto_op.worker.adapter.arguments import StagedArguments
 
-    Arguments._write_back = lambda arguments, tensors: setattr(arguments, "are_returned", True)
+    StagedArguments._write_back = lambda arguments, tensors: setattr(arguments, "are_returned", True)
     device.prove_values_return()

@@ -9,9 +9,9 @@ from dataclasses import asdict, dataclass, replace
 
 from pypto_op import __version__
 from pypto_op.errors import UserError
-from pypto_op.host import cann, chips, matrix, pto_isa, readiness, toolchain
+from pypto_op.host import cann, chips, matrix, packages, pto_isa, readiness, toolchain
 from pypto_op.host.checks import Check, pip_install, require
-from pypto_op.host.versions import PYPTO_WHEEL
+from pypto_op.host.versions import PYPTO_WHEEL, release
 from pypto_op.records.outcome import Failure
 from pypto_op.runtime.backend import Backend
 from pypto_op.worker import jobs
@@ -104,7 +104,11 @@ def _cpu_mode() -> Check:
         with Backend("cpu") as backend:
             backend.run(jobs.run_canary).result()
     except (UserError, Failure) as error:
-        fix = compilers.fix or pip_install("--force-reinstall", f"pypto=={PYPTO_WHEEL}")
+        found = packages.find("pypto")
+        # Any other PyPTO came with CANN or from source, and the wheel would be a step back.
+        is_wheel = not found or found.release == release(PYPTO_WHEEL)
+        repair = ("--force-reinstall", f"pypto=={PYPTO_WHEEL}") if is_wheel else ("--upgrade", "pypto-op")
+        fix = compilers.fix or pip_install(*repair)
         return Check("cpu mode", "fail", " ".join(str(error).split()), fix)
     return Check("cpu mode", "ok", "the canary kernel gives the right values")
 

@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--target-version",
         metavar="VERSION",
-        help="the PyPTO that will run the code: a release, or master (default: the workspace's setting, else 0.2.0)",
+        help="a release of PyPTO, or master (default: the workspace's setting, else the installed one)",
     )
     parser.add_argument("--select", type=_rule_names, metavar="RULES", help="run only these, separated by commas")
     parser.add_argument("--ignore", type=_rule_names, metavar="RULES", help="skip these, separated by commas")

@@ -10,13 +10,13 @@ import msgspec
 
 from pypto_op.errors import UserError, suggestion
 from pypto_op.files import shown
-from pypto_op.lint.api import PROBED_VERSION
+from pypto_op.lint.api import installed_version
 
 _TABLE = "[tool.pypto-op.lint]"
 
 
 class LintSettings(msgspec.Struct, frozen=True, rename="kebab"):
-    target_version: str = PROBED_VERSION
+    target_version: str = msgspec.field(default_factory=installed_version)
     select: tuple[str, ...] | None = None  # None selects every rule that is on by default
     extend_select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()

@@ -15,6 +15,7 @@ class CaseRequest:
     target: Target
     case: Case
     variation: Variation = field(default_factory=Variation)
+    needs_trace: bool = False  # other cases will be derived from how the kernel cuts up its work
 
 
 @dataclass(frozen=True)

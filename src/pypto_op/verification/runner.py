@@ -129,7 +129,7 @@ class _TargetRun:
         return [result for each in explorations for result in each.results()]
 
     def _run(self, case: Case, variation: Variation) -> CaseRun:
-        run = self.runner.run_case(CaseRequest(self.operator, self.target, case, variation))
+        run = self.runner.run_case(CaseRequest(self.operator, self.target, case, variation, self.selection.full))
         if run.result.status in ("fail", "error"):
             alone = Selection(case_ids=(run.result.id,), suite=self.selection.suite)
             run.result.replay = alone.command(self.operator, self.runner.backend.mode, self.script)

@@ -50,6 +50,8 @@ def run_case(device: Device, request: CaseRequest) -> CaseRun:
     from pypto_op.worker.loaded_operator import LoadedOperator
     from pypto_op.worker.verification.case import CaseCheck
 
+    if request.needs_trace:
+        device.adapter.trace_if_possible()
     return CaseCheck(LoadedOperator(device, request.operator, request.target), request.case, request.variation).run()
 
 

@@ -99,7 +99,7 @@ def _launch(kernel, stream, tensors, definitions):
         raise RuntimeError("NPU out of memory. Tried to allocate 2.00 MiB")
     results = [tensor.clone() for tensor in tensors]
     with _without_cann():
-        hooks.install("cpu")
+        hooks._install()  # a device needs no hook, so this must not ask whether all fit
         traced = tracer.Tracer(launch._describe(kernel, results, definitions), probing=False)
         with observers.observing(traced):
             interpreter.interpret(interpreter.Interpretation(traced), kernel, results, definitions)

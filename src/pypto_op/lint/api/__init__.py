@@ -1,28 +1,27 @@
 """PyPTO's names and signatures by version. tools/make_api_table.py writes the tables."""
 
 import ast
+import importlib.util
 import json
 import re
 from functools import cache
 from pathlib import Path
 
 from pypto_op.errors import UserError
-from pypto_op.lint.api import later
 from pypto_op.spec.signature import Signature, signature_of
 
 TABLES = Path(__file__).parent
 PROBED_VERSION = "0.2.0"  # the release on which every rule was tried
+_RELEASES = (PROBED_VERSION, "9.1.0")  # that have a table. Master has one too, but master moves on.
 
 
 class Api:
     def __init__(self, version: str) -> None:
         self.version = version
         self.is_probed = version == PROBED_VERSION
-        self.is_exact = (TABLES / f"{version}.json").is_file()
-        table = TABLES / f"{version if self.is_exact else PROBED_VERSION}.json"
-        self.namespaces: dict[str, dict[str, str]] = json.loads(table.read_bytes())
-        if not self.is_exact:
-            self.namespaces = {name: self.namespaces[name] | added for name, added in later.ADDITIONS.items()}
+        self.is_exact = version in _RELEASES
+        table = version if self.is_exact else "9.1.0" if version.startswith("9.1.") else "master"
+        self.namespaces: dict[str, dict[str, str]] = json.loads((TABLES / f"{table}.json").read_bytes())
         self._signatures: dict[str, Signature | None] = {}
 
     def lacks(self, owner: str, name: str) -> bool:
@@ -35,6 +34,17 @@ class Api:
             text = self.namespaces.get(owner, {}).get(name)
             self._signatures[dotted_name] = _parse(text) if text else None
         return self._signatures[dotted_name]
+
+
+@cache
+def installed_version() -> str:
+    """By its files, since 9.1.0 and master both call themselves 0.2.1. With no PyPTO in sight, the one on PyPI."""
+    spec = importlib.util.find_spec("pypto")
+    marks = {"pil/compile_pipeline.py": "master", "_build_online.py": "9.1.0"}
+    found = (
+        name for file, name in marks.items() if spec and spec.origin and (Path(spec.origin).parent / file).exists()
+    )
+    return next(found, PROBED_VERSION)
 
 
 @cache

@@ -21,6 +21,8 @@ rule = Rule(
 @rule.on(Op, *VECTOR_OPS, *MATMULS)
 @rule.on(Write)
 def check(event: Op | Write) -> Iterator[str]:
+    if isinstance(event, Write) and event.kind == "move" and event.target.root.kind != "argument":
+        return  # `total[:] = pypto.tensor(...)` gives a name new memory, and reads nothing
     for tensor in reads(event) if event.where.run.kernel else ():
         buffer = tensor.root
         if buffer.kind == "buffer" and buffer.body and _is_unwritten(tensor, event):

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from pypto_op.errors import closest
 from pypto_op.lint.analysis.events import Missing
-from pypto_op.lint.api.later import ADDITIONS
+from pypto_op.lint.api import api_for
 from pypto_op.lint.examples import impl
 from pypto_op.lint.rule import Problem, Rule
 
@@ -23,7 +23,7 @@ def check(event: Missing) -> Iterator[Problem]:
     if name.startswith("__") and not api.is_exact:
         return
     hint = ""
-    if name in ADDITIONS.get(owner, ()):
+    if name in api_for("master").namespaces.get(owner, ()):
         hint = "; later versions have it"
     elif owner == "pypto.Tensor" and not api.lacks("pypto", name):
         hint = f"; call `pypto.{name}(...)`"

@@ -46,6 +46,11 @@ class Adapter:
         """Launch with no checks, which would take longer than a kernel does. Gives the names of those launched."""
         return self._launcher.unobserved()
 
+    def trace_if_possible(self) -> None:
+        """Also on a device, where kernels are otherwise not traced."""
+        if not internals.missing_hook():
+            hooks.install(self._launcher.mode)
+
     def report_launches(self, listener: Callable[[KernelRun | Failure], None]) -> None:
         """For a script, which launches kernels when it likes."""
         self._launcher.listener = listener

@@ -15,7 +15,7 @@ from pypto_op.worker.adapter.tracing.hooks import unobserved
 from pypto_op.worker.adapter.versions import internals
 
 
-class Arguments:
+class StagedArguments:
     """The interpreter works on copies of its own. A step before the kernel finds them, and one after it reads them."""
 
     def __init__(self, callbacks: Callbacks) -> None:

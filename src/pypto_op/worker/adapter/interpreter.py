@@ -13,7 +13,7 @@ import torch
 
 from pypto_op.records.outcome import Failure
 from pypto_op.worker.adapter import native
-from pypto_op.worker.adapter.arguments import Arguments
+from pypto_op.worker.adapter.arguments import StagedArguments
 from pypto_op.worker.adapter.calculator import Callbacks
 from pypto_op.worker.adapter.jit import jit_class, stock_execute
 from pypto_op.worker.adapter.repairs.aliases import Aliases
@@ -36,7 +36,7 @@ class Interpretation(Observer):
         self.tensors: Sequence[Any] = ()  # from `pypto.from_torch`; they must be set before the recording ends
         self.is_recorded = False
         self.callbacks = callbacks = Callbacks()
-        self._tracer, self._arguments, self._aliases = tracer, Arguments(callbacks), Aliases(tracer)
+        self._tracer, self._arguments, self._aliases = tracer, StagedArguments(callbacks), Aliases(tracer)
         self.observers = (
             self._aliases,
             ForgottenValidShapes(callbacks, tracer),

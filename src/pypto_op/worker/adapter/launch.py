@@ -136,7 +136,7 @@ class Launcher:
         execute = {"cpu": interpreter.check, "sim": interpreter.simulate, "npu": _on_device}[self.mode]
         others = [] if self.mode == "cpu" else [make(tracer) for make in self.observers]
         try:
-            with observing(MatmulFinder(launch) if self.mode == "npu" else tracer, *others):
+            with observing(tracer if hooks.are_installed() else MatmulFinder(launch), *others):
                 execute(kernel, tensors, definitions)
         except Exception as error:
             raise (self.mode == "cpu" and limits.refusal(launch)) or kernel_failure(error, launch) from error
@@ -238,7 +238,7 @@ def _dynamic_axes(definition: Any) -> list[int]:
 
 
 def _written(launch: Trace, tensors: Tensors) -> list[torch.Tensor]:
-    """The arguments that the kernel writes, or may write. A launch on a device has no trace."""
+    """The arguments that the kernel writes, or may write. A launch on a device may have no trace."""
     assembled = {access.buffer for access in launch.accesses if access.writes}
     written = [buffer for buffer in launch.buffers if buffer in assembled or buffer.replaced or buffer.opaque]
     return [tensors[b.argument] for b in written if b.argument is not None] if launch.buffers else list(tensors)

@@ -41,6 +41,10 @@ def install(mode: str) -> None:
     _install()
 
 
+def are_installed() -> bool:
+    return bool(_install.cache_info().currsize)
+
+
 def observe_operations(part_of_name: str = "") -> None:
     for name, function in list(vars(pypto_impl).items()):
         is_operation = not name.startswith(_NOT_OPERATIONS) or name in _OPERATIONS_ALL_THE_SAME
