@@ -75,7 +75,7 @@ def test_a_later_target_drops_only_the_old_front_ends_rules(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("target", "expected"), [("0.2.0", ["unknown-api"]), *((later, []) for later in ("0.2.1", "9.1", "v9.2.0-b1"))]
+    ("target", "expected"), [("0.2.0", ["unknown-api"]), ("0.2.1", []), ("9.1", []), ("v9.2.0-b1", [])]
 )
 def test_later_targets_have_more_functions(target, expected, tmp_path):
     assert rules(lint(tmp_path, examples.impl("out[:] = pypto.tanh(x)"), target_version=target)) == expected

@@ -1,4 +1,5 @@
 import json
+import re
 import textwrap
 
 import pytest
@@ -14,20 +15,25 @@ jit = pypto.frontend.jit
 def Rows(dtype=F32, width=64):
     return pypto.Tensor([pypto.DYNAMIC, width], dtype)
 
-
-def blocks(x, block=16):
-    pypto.set_vec_tile_shapes(16, 64)
-    for i in pypto.loop((x.shape[0] + block - 1) // block):
-        rows = (x.shape[0] - i * block).min(block)
-        yield i * block, pypto.view(x, [block, x.shape[1]], [i * block, 0], valid_shape=[rows, x.shape[1]])
-
 """
+# `for start, v in blocks(x):` stands for this. A generator would not do, since PyPTO's new front end cannot follow one.
+_BLOCKS = re.compile(r"^( *)for start, v in blocks\((\w+)(?:, (\w+))?\):", re.MULTILINE)
+_LOOP = """\
+pypto.set_vec_tile_shapes(16, 64)
+for i in pypto.loop(({x}.shape[0] + {block} - 1) // {block}):
+    start = i * {block}
+    rows = ({x}.shape[0] - start).min({block})
+    v = pypto.view({x}, [{block}, {x}.shape[1]], [start, 0], valid_shape=[rows, {x}.shape[1]])"""
 _WRAPPER = """
 def bare_wrapper(x):
     y = torch.empty_like(x)
     kernel(x, y)
     return y
 """
+
+
+def _loop(match):
+    return textwrap.indent(_LOOP.format(x=match[2], block=match[3] or 16), match[1])
 
 
 @pytest.fixture
@@ -37,7 +43,7 @@ def bare_op(tmp_path):
     def write(impl, golden="x + 1", rows=37, dtype="float32", spec=None, **case):
         folder = tmp_path / "custom/bare"
         folder.mkdir(parents=True, exist_ok=True)
-        impl = _HEADER + textwrap.dedent(impl)
+        impl = _HEADER + _BLOCKS.sub(_loop, textwrap.dedent(impl))
         (folder / "bare_impl.py").write_text(impl if "def bare_wrapper" in impl else impl + _WRAPPER)
         golden = textwrap.dedent(golden) if "def " in golden else f"def bare_golden(x):\n    return {golden}\n"
         (folder / "bare_golden.py").write_text(f"import torch\n{golden}")

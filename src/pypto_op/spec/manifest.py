@@ -10,6 +10,7 @@ import msgspec
 
 from pypto_op.errors import UserError
 from pypto_op.files import shown
+from pypto_op.spec.chip_families import CHIP_FAMILIES, chip_family
 from pypto_op.spec.dtypes import dtype_name
 from pypto_op.spec.expressions import Shape, evaluate, read_shape
 from pypto_op.spec.fields import SCHEMA_VERSION, StatedTolerance, fold_keys, read_fields
@@ -35,6 +36,7 @@ class FrontMatter(msgspec.Struct):
     schema_version: int = SCHEMA_VERSION
     op_name: str = ""
     description: str = ""
+    chips: list[str] | str = []
     supported_dtypes: list[str] | str = []
     p0_shapes: Any = None
     tolerance: dict[str, Any] = {}
@@ -65,6 +67,7 @@ class Manifest:
     outputs: dict[str, TensorSpec] = field(default_factory=dict)
     roofline: Roofline | None = None
     warnings: list[str] = field(default_factory=list)
+    chips: tuple[str, ...] = CHIP_FAMILIES[:1]
 
     @property
     def fixed_dims(self) -> dict[str, int]:
@@ -143,6 +146,7 @@ def read_manifest(path: Path) -> Manifest:
         outputs=_signature(head.outputs, f"{where}: outputs", warnings),
         roofline=read_fields(head.roofline, Roofline, f"{where}: roofline") if head.roofline else None,
         warnings=warnings,
+        chips=tuple(chip_family(name, f"{where}: chips") for name in names(head.chips)) or CHIP_FAMILIES[:1],
     )
 
 

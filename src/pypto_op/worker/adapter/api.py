@@ -46,6 +46,11 @@ class Adapter:
         """Launch with no checks, which would take longer than a kernel does. Gives the names of those launched."""
         return self._launcher.unobserved()
 
+    def compile_for(self, chip_family: str) -> None:
+        """Without a device. On one, PyPTO compiles for the chip that it finds."""
+        if chip_family == "A5" and self._launcher.mode != "npu":
+            internals.compile_for_a5()
+
     def trace_if_possible(self) -> None:
         """Also on a device, where kernels are otherwise not traced."""
         if not internals.missing_hook():

@@ -76,7 +76,7 @@ def interpret(
 ) -> None:
     """Leaves the results in `tensors`."""
     interpretation.tensors = kernel._convert_tensors_with_metadata(tensors, definitions)
-    with _without_cost_model(), observing(*interpretation.observers):
+    with _without_cost_model(), internals.storing_scatters(), observing(*interpretation.observers):
         _compile(kernel, tensors, definitions, pypto.CompStage.TENSOR_GRAPH, VERIFY_OPTIONS)
     interpretation.check_finished()
 

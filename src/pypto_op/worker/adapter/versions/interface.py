@@ -4,6 +4,7 @@ import ast
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from types import FrameType
 from typing import Any
 
@@ -24,6 +25,13 @@ class Internals(ABC):
             except (ImportError, AttributeError):
                 return name.replace(":", ".")
         return None
+
+    def storing_scatters(self) -> AbstractContextManager[object]:
+        """While kernels are recorded in this block, a repair may move a scatter's result into its operand."""
+        return nullcontext()
+
+    @abstractmethod
+    def compile_for_a5(self) -> None: ...
 
     @abstractmethod
     def annotated_dtype(self, definition: Any) -> Any:

@@ -43,6 +43,9 @@ class Pypto02(Internals):
     def __init__(self) -> None:
         self._scopes = itertools.count()
 
+    def compile_for_a5(self) -> None:
+        pass  # it knows only one chip, and checks no dtype against it
+
     def annotated_dtype(self, definition: Any) -> Any:
         return None if definition.status_dtype is None else definition.dtype
 

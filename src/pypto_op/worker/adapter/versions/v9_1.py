@@ -13,6 +13,9 @@ class Pypto91(Pypto02):
     widened: Mapping[str, Collection[str]] = {"DT_BF16": BF16_IN_FP32, "DT_FP16": {"Add", "Sub", "Mul", "Fmod"}}
     forgets_valid_shapes = False
 
+    def compile_for_a5(self) -> None:
+        pypto.platform.npuarch = "DAV_3510"
+
     def annotated_dtype(self, definition: Any) -> Any:
         return definition.explicit_dtype
 

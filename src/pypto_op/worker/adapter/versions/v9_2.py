@@ -1,8 +1,9 @@
 """PyPTO 9.2, whose default front end, `pypto.pil`, builds an IR of its own. A kernel may still ask for the old one."""
 
+import contextlib
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
@@ -17,7 +18,7 @@ from pypto_op.worker.adapter.versions.v9_1 import Pypto91
 _PIL_HOOKS = {
     "compile_pipeline": ("setup_verify_data",),
     "pil2ir": ("collect_store_names", "pil2ir", "dispatch_block"),
-    "ops": ("_dyn_for", "_loop_unroll", "dispatch_block", "pypto_loop_impl"),
+    "ops": ("_dyn_for", "_loop_unroll", "dispatch_block", "pypto_loop_impl", "_patch_methods"),
     "dispatcher": ("dispatch_call", "call_function", "_is_pypto"),
     "parser": ("Source", "ast2pil"),
     "pir": ("BuildContext.wrap", "BuildContext.unwrap", "BuildContext.create_var_like", "ReturnSignal", "Scope"),
@@ -40,6 +41,15 @@ class Pypto92(Pypto91):
         # Each is by id, and holds its object so that the id stays unique.
         self._identities: dict[int, tuple[Any, int]] = {}
         self._current: dict[int, Any] = {}
+
+    @contextlib.contextmanager
+    def storing_scatters(self) -> Iterator[None]:
+        stores = _pil("ops")._patch_methods  # a loop carries only the tensors that these are given
+        stores.append((pypto, "scatter_update", 0))
+        try:
+            yield
+        finally:
+            stores.pop()
 
     def skip_staging(self) -> None:
         for module in (pypto.frontend.parser.entry, _pil("compile_pipeline")):
