@@ -118,6 +118,9 @@ r = centred / pypto.sqrt(variance + 1e-5)"""
 _RMS_NORM = "r = v / pypto.sqrt(pypto.sum(v * v, -1, True) / N + 1e-6)"
 _RMS_GOLDEN = "w * torch.rsqrt(w.square().mean(-1, keepdim=True) + 1e-6)"
 _SOFTMAX = "e = pypto.exp(v - pypto.amax(v, -1, True))\nr = e / pypto.sum(e, -1, True)"
+_SOFTMAX_FP16 = _SOFTMAX.replace(
+    "pypto.sum(e, -1, True)", "pypto.cast(pypto.sum(pypto.cast(e, pypto.DT_FP32), -1, True), pypto.DT_FP16)"
+)
 _TANH = "e = pypto.exp(pypto.abs(v) * -2.0)\nr = pypto.sign(v) * (1.0 - e) / (e + 1.0)"
 _QUANTISE = """\
 scale = pypto.maximum(pypto.amax(pypto.abs(v), -1, True), 1e-12) / 127.0
@@ -133,7 +136,7 @@ OPERATORS: dict[str, Generated | RowOperator] = {
     "rms norm": RowOperator(_RMS_GOLDEN, _RMS_NORM, tolerance=1e-3),
     "rms norm fp16": RowOperator(_RMS_GOLDEN, _in_fp32(_RMS_NORM), "float16"),
     "long softmax": RowOperator("w.softmax(-1)", _SOFTMAX, width=32768, tolerance=3e-3, rows=16),
-    "softmax fp16 throughout": RowOperator("w.softmax(-1)", _SOFTMAX, "float16"),
+    "softmax fp16 but for its sum": RowOperator("w.softmax(-1)", _SOFTMAX_FP16, "float16"),
     "tanh": RowOperator("w.tanh()", _TANH),
     "silu": RowOperator("torch.nn.functional.silu(w)", "r = v / (pypto.exp(v * -1.0) + 1.0)"),
     "softplus": RowOperator(

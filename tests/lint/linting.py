@@ -18,7 +18,7 @@ def write(folder, files):
 
 
 def lint(folder, files, **settings):
-    return Linter(settings).lint(write(folder, files))
+    return Linter({"target_version": "0.2.0", **settings}).lint(write(folder, files))
 
 
 def rules(findings):

@@ -1,10 +1,13 @@
 """What the rules say would happen does happen, on the real PyPTO."""
 
 import math
+import tempfile
+from pathlib import Path
 
 import pytest
-from lint.linting import HERE, labels, variants, write
+from lint.linting import HERE, lint, variants, write
 from lint.on_pypto import call_wrapper
+from versions import PYPTO
 
 from pypto_op.lint.rules import RULES
 from pypto_op.records.outcome import Options
@@ -12,14 +15,23 @@ from pypto_op.runtime.backend import Backend
 
 pytestmark = pytest.mark.slow
 
-CLAIMING = {name: rule for name, rule in RULES.items() if rule.fails_on_pypto}
+
+def errors(files):
+    """The rules that give an error for the PyPTO under test."""
+    with tempfile.TemporaryDirectory() as folder:
+        return {found.rule for found in lint(Path(folder), files, target_version=PYPTO) if found.severity == "error"}
+
+
+CLAIMING = {
+    name: rule for name, rule in RULES.items() if rule.fails_on_pypto and (PYPTO == "0.2.0" or name in errors(rule.bad))
+}
 # These give plausible numbers, so only a comparison with the good example can show them.
 SILENT = {"discarded-result", "python-min-max", "tensor-condition", "torch-compute-in-wrapper"}
 SILENT_VARIANTS = {"rebind after a write", "factor ignored", "bare cond", "misspelt loop keyword"}
 BROKEN = {
     title: source
     for title, source in variants("violations").items()
-    if title not in SILENT_VARIANTS and any(kind == "error" and rule not in SILENT for _, rule, kind in labels(source))
+    if title not in SILENT_VARIANTS and errors({"demo_impl.py": source}) - SILENT
 }
 WORKING = variants("working")
 

@@ -45,7 +45,7 @@ def test_a_bug_is_caught_shrunk_and_replayed(tmp_path, verify_op, first_case, bu
     assert first_case(folder, case=words[words.index("--case") + 1]).message == case.message
 
 
-@pytest.mark.parametrize("twin", ["layer norm", "tanh", "quantise", "column sum", "softmax fp16 throughout"])
+@pytest.mark.parametrize("twin", ["layer norm", "tanh", "quantise", "column sum", "softmax fp16 but for its sum"])
 def test_a_correct_kernel_is_never_failed(tmp_path, verify_op, twin):
     assert verify_op(OPERATORS[twin].write(tmp_path), full=True).status == "pass"
 

@@ -1,9 +1,9 @@
 """Kernels that PyPTO's stock interpreter misjudges. Each has a twin that is wrong on a device, and must fail."""
 
 from dataclasses import dataclass, field
-from importlib.metadata import version
 
 import pytest
+from versions import by_version
 
 
 @dataclass
@@ -214,18 +214,16 @@ def test_the_right_kernel_passes_and_its_twin_fails(bare_op, first_case, name):
 
 
 @pytest.mark.parametrize(
-    ("body", "golden", "said"),
+    ("stored", "golden", "said"),
     [
-        ("pypto.assemble(v + 1.0, [start, 0], y)", "x + 1", "past the end"),
-        (
-            "pypto.assemble(tail(x, start) + pypto.sum(v, 0, True), [start, 0], y)",
-            "torch.cat([block + block.sum(0) for block in x.split(16)])",
-            "not finite",
-        ),
+        ("v", "x + 0", "past the end"),
+        ("v + 1.0", "x + 1", by_version("past the end", None, None)),  # a result keeps its recorded valid shape
+        ("tail(x, start) + pypto.sum(v, 0, True)", "torch.cat([b + b.sum(0) for b in x.split(16)])", "not finite"),
+        ("tail(x, start) + pypto.sum(v, 1, True)", "x + x.sum(1, True)", None),
     ],
-    ids=["written past the end", "summed with its padding"],
+    ids=["stored", "added to", "summed across its padding", "summed along its rows"],
 )
-def test_a_tail_block_from_an_outer_loop_is_whole_on_0_2_0(bare_op, first_case, body, golden, said):
+def test_a_tail_block_from_an_outer_loop_is_whole_as_in_the_compiled_kernel(bare_op, first_case, stored, golden, said):
     impl = f"""
         def tail(x, start):
             return pypto.view(x, [16, 64], [start, 0], valid_shape=[(x.shape[0] - start).min(16), 64])
@@ -234,12 +232,8 @@ def test_a_tail_block_from_an_outer_loop_is_whole_on_0_2_0(bare_op, first_case, 
         def kernel(x: Rows(), y: Rows()):
             for start, v in blocks(x):
                 for _ in pypto.loop(1):
-                    {body}
+                    pypto.assemble({stored}, [start, 0], y)
         """
     case = first_case(bare_op(impl, golden))
-    if version("pypto") == "0.2.0":
-        assert case.status == "fail"
-        assert said in case.message
-        assert "view it again with valid_shape" in str(case.findings)
-    else:
-        assert case.status == "pass", case.message
+    assert case.status == ("fail" if said else "pass"), case.message
+    assert not said or (said in case.message and "view it again with valid_shape" in str(case.findings))

@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 import pytest
 from editing import edit
+from versions import by_version
 
 from pypto_op.report.console import print_run
 from pypto_op.verification.lint_advice import add_lint_advice
@@ -27,7 +28,7 @@ def test_every_kind_and_dtype_passes_in_full(new_op, verify_op, capsys, kind, dt
     run = verify_op(new_op(kind, dtype), full=True)
     code, out, err = console(run, capsys)
     assert (code, out.count("[PRECISION_PASS]"), err) == (0, 1, "")
-    assert "cpu mode" in out and "pypto 0.2.0" in out
+    assert "cpu mode" in out and f"pypto {version('pypto')}" in out
     passed = [case for case in run.operators[0].cases if case.status == "pass"]
     assert len(passed) >= 25
     assert all(case.id in out and case.leaves and not case.findings for case in passed)
@@ -66,10 +67,22 @@ def test_a_wrong_result_exits_1(new_op, verify_op, capsys, old, new, said):
         ("import torch\n", "import torch\nimport absent\n", "demo_impl.py:5: ModuleNotFoundError"),
         ("N = 128", "N = = 128", "demo_impl.py:6: SyntaxError"),
         ("def demo_wrapper", "def demo_wraper", "has no function demo_wrapper. Did you mean 'demo_wraper'?"),
-        ("    pypto.set_vec_tile_shapes(8, 128)\n", "", "demo_impl.py:21: tile shape not set"),
-        ("(8, 128)", "(8, 5)", "demo_impl.py:22: Errcode: FC1001"),
-        ("weights / row_sum", "weights / row_total", "demo_impl.py:25: NameError: name 'row_total' is not defined"),
-        ("        start = i * block", "        break", "demo_impl.py:18: Break is not supported"),
+        (
+            "    pypto.set_vec_tile_shapes(8, 128)\n",
+            "",
+            by_version("21: tile shape", "21: tile shape", "21: CHECK"),
+        ),
+        *by_version([("(8, 128)", "(8, 5)", "demo_impl.py:22: Errcode: FC1001")], [], []),  # later ones pad the tile
+        (
+            "weights / row_sum",
+            "weights / row_total",
+            by_version("25: NameError", "25: NameError", "misspelt"),
+        ),
+        (
+            "        start = i * block",
+            "        break",
+            by_version("18: Break is", "Break is", "break is"),
+        ),
         ("(8, 128)", "(8,)", "Tile shape size 1 is not matched"),
     ],
 )
@@ -87,7 +100,7 @@ def test_a_size_that_differs_from_its_annotation_is_named(new_op, verify_op, cap
     folder = new_op()
     edit(folder / "demo_impl.py", "N = 128", "N = 64")
     code, out, _ = console(verify_op(folder, levels=(1,)), capsys)
-    assert code == (1 if version("pypto") == "0.2.0" else 2)
+    assert code == by_version(1, 2, 2)
     assert "has shape [100, 128], but is annotated [DYNAMIC, 64]" in out
 
 
@@ -163,9 +176,9 @@ def test_listing_and_help_import_no_torch(new_op):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ("(m - start).min(block)", "min(m - start, block)", "lint: python-min-max: Python's `min` cannot"),
+        ("(m - start).min(block)", "min(m - start, block)", by_version(*["lint: python-min-max"] * 2, "_PASS]")),
         ("y, block)", "y, 0.5)", "likely cause: An argument has the wrong type"),
-        ("probabilities", "y", "demo_impl.py:25: Errcode: F21005"),
+        ("probabilities", "y", by_version("py:25: Errcode: F21005", "py:25: ErrCode: F00002", "Loop Detected")),
     ],
 )
 def test_a_cryptic_error_gets_its_line_and_advice(new_op, verify_op, capsys, old, new, said):

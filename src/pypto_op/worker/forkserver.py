@@ -149,5 +149,7 @@ def _isolate(folder: Path) -> None:
     for stream in (1, 2):
         os.dup2(output, stream)
     stack = os.open(folder / STACK, os.O_WRONLY | os.O_CREAT)
+    for crash in (signal.SIGSEGV, signal.SIGFPE):  # from 9.1 on, PyPTO's handler turns these into exit code 1
+        signal.signal(crash, signal.SIG_DFL)
     faulthandler.enable(stack)
     faulthandler.register(SHOW_STACK, stack)

@@ -45,7 +45,7 @@ def define(m: Machine, options: Jit, function: Value, *, is_bare: bool = False) 
     m.scope = function.scope
     parameters = [_parameter(m, arg) for arg in node.args.posonlyargs + node.args.args]
     m.scope = caller
-    kernel = Kernel(function, node, parameters, options.inline, m.api.is_probed and not options.new_ir, is_bare)
+    kernel = Kernel(function, node, parameters, options.inline, m.api.has_old_front_end and not options.new_ir, is_bare)
     m.run.is_reached = True
     m.program.kernels.append(kernel)
     m.kernel_of[function] = kernel

@@ -114,7 +114,7 @@ def _trace_loop(m: Machine, node: ast.For, bounds: LoopRange) -> None:
     _, before = m.watch(lambda: m.execute(node.body))
     loop.before = {name: old for name, old in before.items() if old is not None}
     m.update(loop=outer.loop, body=m.serial(), region=outer.region, branches=outer.branches, certain=outer.certain)
-    if m.api.is_probed:  # tile shapes that were set in the body end with it
+    if m.api.has_old_front_end:  # tile shapes that were set in the body end with it
         m.update(vector_tile=outer.vector_tile, cube_tile=outer.cube_tile)
     elif m.where.vector_tile is not outer.vector_tile or m.where.cube_tile is not outer.cube_tile:
         m.unseen_call()

@@ -36,7 +36,7 @@ TOP_OF_FILE = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
 def analyse(source: Source, api: Api) -> Program:
     program = Program(source, api)
     m, tracer = Machine(program), _Tracer()
-    top = Run(program, "", is_reached=True, old_front_end=api.is_probed)
+    top = Run(program, "", is_reached=True, old_front_end=api.has_old_front_end)
     _walk(m, Where(top), TOP_OF_FILE, lambda: m.execute(source.tree.body))
     # Last first, since callers tend to follow what they call; only what nothing has called is walked blind.
     walked: set[ast.AST] = set()
@@ -88,7 +88,7 @@ def _walk(m: Machine, where: Where, node: Node, action: Callable[[], object]) ->
 
 def _run_on_host(m: Machine, function: Function) -> None:
     is_reached = function.name.endswith(ENTRY_POINTS) or function.name.startswith("test_") or function.name == "main"
-    run = Run(m.program, function.name, is_reached=is_reached, old_front_end=m.api.is_probed)
+    run = Run(m.program, function.name, is_reached=is_reached, old_front_end=m.api.has_old_front_end)
 
     def walk() -> None:
         arguments = function.node.args

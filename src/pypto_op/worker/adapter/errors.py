@@ -15,7 +15,7 @@ _BACKTRACE = re.compile(
     r"|location: \?\?"
 )
 _CPP_PLACE = re.compile(r",? func \S+, file \S+, line \d+")
-_QUOTED_SITE = re.compile(r"/\* (.+):(\d+) \*/")
+_QUOTED_SITE = re.compile(r"/\* (.+?):(\d+)(?::\d+)? \*/")
 _MAX_LINES = 6
 # The interpreter compares each result with a placeholder, and logs the difference as an error.
 _PLACEHOLDER_MISMATCH = re.compile(r"^.*ErrCode: FB4001! tensor_graph Verify.*\n", re.MULTILINE)

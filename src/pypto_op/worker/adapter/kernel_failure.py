@@ -3,7 +3,7 @@
 import re
 import traceback
 
-from pypto_op.records.outcome import Failure, Site
+from pypto_op.records.outcome import Failure, SanitizerFinding, Site
 from pypto_op.worker.adapter import errors
 from pypto_op.worker.adapter.interpreter import Interpretation
 from pypto_op.worker.adapter.repairs import limits
@@ -12,6 +12,7 @@ from pypto_op.worker.checks.trace import Trace
 
 _ERROR_CODE = re.compile(r"Errcode: (F[0-9A-F]{5})\b", re.IGNORECASE)
 _INTERPRETER_CODES = "FB"
+_OUTSIDE_ITS_TENSOR = re.compile(r"(?:VIEW|ASSEMBLE)OpError.*(?:setStorage:|Storage size).*?sizes.(\[.*?\])", re.DOTALL)
 _UNWRITTEN_READ = re.compile("FB1002|FB100E")
 
 
@@ -40,8 +41,12 @@ def interpreter_failure(error: Exception, launch: Trace, interpretation: Interpr
     failure = kernel_failure(interpretation.callbacks.error or error, launch)
     if limit := limits.limit_behind(str(error), launch, failure.site):
         return Failure("cannot_judge", str(limit), limit.site)
-    if interpretation.callbacks.error or not interpretation.is_recorded or failure.is_compile_error:
+    is_compile_error = failure.is_compile_error and "OpError" not in str(error)
+    if interpretation.callbacks.error or not interpretation.is_recorded or is_compile_error:
         failure = Failure("cannot_judge", str(limits.failed_repair(failure)), failure.site)
+    elif outside := _OUTSIDE_ITS_TENSOR.search(str(error)):
+        message = f"a block of shape {outside[1]} lies outside its tensor"
+        failure.findings = [SanitizerFinding("out_of_bounds", "error", message, failure.site)]
     failure.traced = traced
     return failure
 

@@ -154,7 +154,10 @@ class Launcher:
                 interpreter.interpret(interpretation, kernel, tensors, definitions)
         except Exception as error:
             failure = interpreter_failure(error, launch, interpretation, self._probing)
-            failure.findings = sanitize(launch, poisoned, finished=False)
+            # From 9.1 on, a probe runs after its access, so one that stopped the interpreter left no event.
+            findings = sanitize(launch, poisoned, finished=False)
+            is_explained = any(finding.kind == "out_of_bounds" for finding in findings)
+            failure.findings = findings if is_explained else failure.findings + findings
             raise failure from error
         launch.findings = sanitize(launch, poisoned) if self._probing else []
 

@@ -12,7 +12,7 @@ from pypto_op.worker.checks.trace import AccessEvent, Buffer, Trace
 # A cell holds the index of the event that last wrote it, or one of these.
 _GIVEN, _PADDING, _UNWRITTEN = -1, -2, -3
 _LOST_VALID_SHAPE = (
-    "this uses a tail block from another loop's body. This PyPTO forgets its valid shape there, and takes the padding "
+    "this uses a tail block from another loop's body. PyPTO forgets its valid shape there, and takes the padding "
     "for data: view it again with valid_shape"
 )
 

@@ -72,15 +72,13 @@ class Probes:
 
     def read(self, folder: Path) -> list[Captured]:
         """Every value that was saved under `folder`, in the order of execution."""
-        files = {path: [int(part) for part in path.stem.split("_")[1:]] for path in folder.rglob(f"{_PREFIX}_*.data")}
         held: dict[int, dict[tuple[int, ...], Captured]] = defaultdict(dict)  # by cell, and by offset within it
         values = []
-        for path, (index, *numbers, _) in sorted(files.items(), key=lambda item: item[1][-1]):  # by microsecond
-            planted, block, dtype = self._planted[index]
+        for index, probe, path in self._saves(folder):
+            _, block, dtype = self._planted[index]
             tensor = _load(path, block, dtype)
             if tensor is None:
                 continue
-            probe = planted.mapped(numbers.__getitem__)
             value = Captured(
                 probe.name, probe.site, probe.passes, tensor, block, probe.offsets, [], probe.write, probe.label
             )
@@ -92,6 +90,20 @@ class Probes:
             values.append(value)
         _add_destinations(values)
         return values
+
+    def _saves(self, folder: Path) -> list[tuple[int, Probe, Path]]:
+        """In the source's order. From 9.1 on, the interpreter runs the save points of one body last to first."""
+        files = {path: [int(part) for part in path.stem.split("_")[1:]] for path in folder.rglob(f"{_PREFIX}_*.data")}
+        saves: list[tuple[int, Probe, Path]] = []
+        body_start, last_index, last_place = 0, -1, list[int]()
+        for path, (index, *numbers, _) in sorted(files.items(), key=lambda item: item[1][-1]):  # by microsecond
+            probe = self._planted[index][0].mapped(numbers.__getitem__)
+            place = [each.number for each in probe.passes]
+            if not (index < last_index and len(place) == len(last_place) and place <= last_place):
+                body_start = len(saves)
+            saves.insert(body_start, (index, probe, path))
+            last_index, last_place = index, place
+        return saves
 
 
 def saved_dtype(tensor: Any) -> torch.dtype | None:

@@ -11,8 +11,8 @@ from typing import Any
 from pypto_op.worker.adapter.calculator import Callbacks, Operand
 from pypto_op.worker.adapter.tracing.hooks import unobserved
 from pypto_op.worker.adapter.tracing.observers import Observer
-from pypto_op.worker.adapter.tracing.tracer import Tracer, tensors_in, valid_shape
-from pypto_op.worker.adapter.versions import native_scalar
+from pypto_op.worker.adapter.tracing.tracer import REDUCTIONS, Tracer, tensors_in, valid_shape
+from pypto_op.worker.adapter.versions import internals, native_scalar
 from pypto_op.worker.checks import poison
 
 _ELEMENTWISE = {
@@ -56,25 +56,34 @@ class ValidShapes(Observer):
 
 
 class ForgottenValidShapes(Observer):
-    """A tail block that another loop's body computed, where the compiler takes it for whole."""
+    """A tail block that another loop's body computed. The compiler takes it for whole, padding and all."""
 
     def __init__(self, callbacks: Callbacks, tracer: Tracer) -> None:
         self._callbacks, self._tracer = callbacks, tracer
 
     def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
-        return proceed(*(arguments if _KEEP_THEIR_OPERANDS.search(name) else self._as_compiled(arguments)))
+        if _KEEP_THEIR_OPERANDS.search(name):
+            return proceed(*arguments)
+        # Where a result keeps its recorded valid shape, the padding shows only along a reduced axis.
+        reduced = [arguments[1]] if name in REDUCTIONS and isinstance(arguments[1], int) else []
+        return proceed(*self._as_compiled(arguments, None if internals.reinfers_valid_shapes else reduced))
 
-    def _as_compiled(self, value: Any) -> Any:
+    def _as_compiled(self, value: Any, axes: Sequence[int] | None) -> Any:
+        """Whole on the given axes, or on all."""
         if isinstance(value, list | tuple):
-            return type(value)(map(self._as_compiled, value))
-        if not isinstance(value, unobserved.Tensor) or not self._tracer.has_lost_valid_shape(value):
+            return type(value)(self._as_compiled(each, axes) for each in value)
+        if not isinstance(value, unobserved.Tensor) or not self._tracer.is_tail_from_elsewhere(value):
             return value
-        buffer, whole = self._tracer.buffer(value), with_valid_shape(value, value.GetShape())
-        if buffer.replaced or buffer.loops != tuple(self._tracer.loops[: len(buffer.loops)]):
-            return whole  # the valid shape that was recorded may be another iteration's
-        for axis, size in enumerate(valid_shape(value)):
-            whole = _with_poison(self._callbacks, whole, valid_shape(whole), axis, size)
-        return whole
+        buffer, recorded, valid = self._tracer.buffer(value), valid_shape(value), valid_shape(value)
+        # Otherwise the recorded shape may be another iteration's.
+        is_known = not buffer.replaced and buffer.loops == tuple(self._tracer.loops[: len(buffer.loops)])
+        lost = (range(value.Dim()) if axes is None else axes) if self._tracer.has_lost_valid_shape(value) else ()
+        for axis in lost:
+            valid[axis] = value.GetShape()[axis]
+        value = with_valid_shape(value, valid)
+        for axis in lost if is_known else ():
+            value = _with_poison(self._callbacks, value, valid, axis, recorded[axis])
+        return value
 
 
 def _with_poison(callbacks: Callbacks, tensor: Any, valid: Sequence[Any], axis: int, filled: Any) -> Any:

@@ -15,7 +15,7 @@ from pypto_op.worker.checks.trace import Access, AccessEvent, Buffer, KernelLoop
 
 PROBE = re.compile(r"@pypto-op((?: -?\d+)+)\n")
 
-_REDUCTIONS = {"Sum", "Amax", "Amin", "Prod", "Var", "cumsum"}
+REDUCTIONS = {"Sum", "Amax", "Amin", "Prod", "Var", "cumsum"}
 _WRITES_IN_PLACE = re.compile("Scatter|IndexAdd|IndexPut|SetTensorData|Inplace|FillPad|Shmem|Atomic")
 _UNKNOWN_FOOTPRINT = re.compile("scatter|index|gather|tensordata|reshape|squeeze|assign|shmem|nop|fillpad", re.I)
 
@@ -37,18 +37,23 @@ class Tracer(MatmulFinder):
         self.loops: list[KernelLoop] = []
         self.indices: list[Any] = []  # the symbolic index of each open loop
         self._buffers: dict[int, tuple[Buffer, Any]] = {}  # holding the tensor keeps its id unique
-        self.computed_here: set[Buffer] = set()  # in the loop body or the stretch between loops that is being recorded
+        self.computed_here: set[Buffer] = set()  # since the last change of scope
+        self._computed_in_body: set[Buffer] = set()  # since a loop last began or ended
+        self._variables: dict[Buffer, str] = {}  # the new front end does not name a workspace after its variable
         self._recording = False
 
     def buffer(self, tensor: Any) -> Buffer:
         known = self._buffers.get(identity(tensor))
         return known[0] if known else self._register(tensor, Buffer(tensor.GetName() or "a block"))
 
-    def has_lost_valid_shape(self, tensor: Any) -> bool:
-        """Whether the compiler takes all of this tail block for valid, because another loop's body computed it."""
+    def is_tail_from_elsewhere(self, tensor: Any) -> bool:
         buffer, block = self.buffer(tensor), [] if tensor.IsEmpty() else tensor.GetShape()
-        is_foreign = buffer.argument is None and buffer not in self.computed_here and min(block, default=-1) > 0
-        return internals.forgets_valid_shapes and is_foreign and not is_whole(tensor)
+        is_block = buffer.argument is None and min(block, default=-1) > 0
+        return is_block and buffer not in self.computed_here and not is_whole(tensor)
+
+    def has_lost_valid_shape(self, tensor: Any) -> bool:
+        """The compiler takes a tail block for whole if another loop's body computed it."""
+        return self.is_tail_from_elsewhere(tensor) and self.buffer(tensor) not in self._computed_in_body
 
     def begin_kernel(self, arguments: Sequence[Any]) -> None:
         self._recording = True
@@ -57,27 +62,28 @@ class Tracer(MatmulFinder):
 
     def declare(self, tensor: Any) -> None:
         if self._recording:
-            self._register(tensor, Buffer("", is_workspace=True, loops=tuple(self.loops)))
+            buffer = self._register(tensor, Buffer("", is_workspace=True, loops=tuple(self.loops)))
+            if variable := _in_current_line(r"^\s*(\w+) *="):
+                self._variables[buffer] = variable
 
     def enter_loop(self, bounds: Sequence[Any], options: dict[str, Any]) -> None:
-        site = current_site()
-        written = site and re.search(r"for \(?(\w+)", linecache.getline(site.file, site.line))
-        name = written[1] if written else options.get("idx_name", "index")
+        name = _in_current_line(r"for \(?(\w+)") or options.get("idx_name", "index")
         self.loops.append(KernelLoop(name, self._trips(bounds, options), bool(options.get("submit_before_loop"))))
         self.launch.loops.append(self.loops[-1])
         self.indices.append(None)
 
     def begin_body(self, index: Any) -> None:
-        self.indices[-1] = index
+        self.indices[-1], self._computed_in_body = index, set()
 
     def leave_loop(self) -> None:
         self.loops.pop()
         self.indices.pop()
+        self._computed_in_body = set()
 
     def move(self, target: Any, source: Any) -> None:
-        buffer, is_local = self._use(target), self.buffer(source) in self.computed_here
-        buffer.replaced = True
-        self.computed_here = self.computed_here | {buffer} if is_local else self.computed_here - {buffer}
+        self._use(target).replaced = True
+        for computed in (self.computed_here, self._computed_in_body):
+            (computed.add if self.buffer(source) in computed else computed.discard)(self.buffer(target))
 
     def change_scope(self) -> None:
         self.computed_here = set()
@@ -86,6 +92,7 @@ class Tracer(MatmulFinder):
         for buffer in map(self.buffer, tensors_in([result])):
             buffer.loops = buffer.loops or tuple(self.loops)
             self.computed_here.add(buffer)
+            self._computed_in_body.add(buffer)
 
     def before_operation(self, name: str, arguments: Sequence[Any]) -> None:
         super().before_operation(name, arguments)
@@ -94,7 +101,8 @@ class Tracer(MatmulFinder):
             return
         self.launch.operations.append((name, current_site()))
         self.launch.writes_in_place |= bool(_WRITES_IN_PLACE.search(name))
-        if name != "View" and any(map(self.has_lost_valid_shape, tensors)):
+        is_affected = name in (*REDUCTIONS, "Assemble") or (internals.reinfers_valid_shapes and name != "View")
+        if is_affected and any(map(self.has_lost_valid_shape, tensors)):
             self.launch.lost_valid_shape = self.launch.lost_valid_shape or current_site()
         if name == "View" and len(arguments) > 2:
             self._view(*arguments)
@@ -110,7 +118,7 @@ class Tracer(MatmulFinder):
         else:
             for tensor in tensors:
                 self._read_whole(tensor)
-        if name in _REDUCTIONS and tensors[0].GetShape():
+        if name in REDUCTIONS and tensors[0].GetShape():
             if not pypto.get_vec_tile_shapes():  # PyPTO would end the process with SIGSEGV
                 raise RuntimeError(f"tile shape not set: call pypto.set_vec_tile_shapes before {name.lower()}")
             shape = tensors[0].GetShape()
@@ -132,7 +140,7 @@ class Tracer(MatmulFinder):
     def _use(self, tensor: Any) -> Buffer:
         buffer = self.buffer(tensor)
         if buffer.is_workspace and not buffer.name:  # it is named only after it is made
-            buffer.name = tensor.GetName() or "a pypto.tensor"
+            buffer.name = tensor.GetName() or self._variables.get(buffer, "a pypto.tensor")
             self.launch.buffers.append(buffer)
         return buffer
 
@@ -173,6 +181,12 @@ class Tracer(MatmulFinder):
             return -(-len(range(*limits)) // int(max(options.get("unroll_list") or [1])))
         except (NameError, SyntaxError, TypeError, ValueError, LookupError, ArithmeticError):
             return None
+
+
+def _in_current_line(pattern: str) -> str | None:
+    site = current_site()
+    found = site and re.search(pattern, linecache.getline(site.file, site.line))
+    return found[1] if found else None
 
 
 def tensors_in(values: Sequence[Any]) -> list[Any]:

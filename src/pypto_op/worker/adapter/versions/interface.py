@@ -16,7 +16,7 @@ Rewrite = Callable[[ast.AST, str], object]  # changes a kernel's syntax tree in 
 class Internals(ABC):
     hooks: tuple[str, ...]  # all that we use and that PyPTO does not document, by its dotted name
     widened: Mapping[str, Collection[str]]  # by dtype, the operations that the compiler computes in fp32
-    forgets_valid_shapes: bool  # of a tensor that one loop's body computes and another uses
+    reinfers_valid_shapes: bool  # a result's comes from its operands' as compiled, not as recorded
 
     def missing_hook(self) -> str | None:
         for name in self.hooks:

@@ -38,7 +38,7 @@ BF16_IN_FP32 = {
 class Pypto02(Internals):
     hooks: tuple[str, ...] = (*SHARED_HOOKS, f"{JIT}._setup_verify_data")
     widened: Mapping[str, Collection[str]] = {"DT_BF16": BF16_IN_FP32, "DT_FP16": {"Fmod", "Remainder"}}
-    forgets_valid_shapes = True  # `ConnectWithOverlap` puts a tensor that has none in its place
+    reinfers_valid_shapes = True
 
     def __init__(self) -> None:
         self._scopes = itertools.count()
