@@ -16,6 +16,7 @@ _BACKTRACE = re.compile(
 )
 _CPP_PLACE = re.compile(r",? func \S+, file \S+, line \d+")
 _QUOTED_SITE = re.compile(r"/\* (.+?):(\d+)(?::\d+)? \*/")
+_FAILED_OPERATION = re.compile(r".*\d, (\w+)OpError(\n(func|filename|lineno): .*)*")
 _MAX_LINES = 6
 # The interpreter compares each result with a placeholder, and logs the difference as an error.
 _PLACEHOLDER_MISMATCH = re.compile(r"^.*ErrCode: FB4001! tensor_graph Verify.*\n", re.MULTILINE)
@@ -59,7 +60,8 @@ def quoted_site(text: str) -> Site | None:
 def plain_text(error: BaseException) -> str:
     lines = [" ".join(_CPP_PLACE.sub("", line).split()) for line in str(error).splitlines()]
     kept = [line[:400] for line in lines if line and not _BACKTRACE.match(line) and not _QUOTED_SITE.fullmatch(line)]
-    return re.sub(r"(Errcode: \w+)!\n", r"\1 ", "\n".join(kept[:_MAX_LINES]))
+    text = re.sub(r"(Errcode: \w+)!\n", r"\1 ", "\n".join(kept[:_MAX_LINES]))
+    return _FAILED_OPERATION.sub(r"PyPTO's interpreter failed on \1:", text)
 
 
 def without_false_errors(log: str) -> str:

@@ -12,7 +12,7 @@ from pypto_op.worker.checks.trace import Trace
 
 _ERROR_CODE = re.compile(r"Errcode: (F[0-9A-F]{5})\b", re.IGNORECASE)
 _INTERPRETER_CODES = "FB"
-_OUTSIDE_ITS_TENSOR = re.compile(r"(?:VIEW|ASSEMBLE)OpError.*(?:setStorage:|Storage size).*?sizes.(\[.*?\])", re.DOTALL)
+_FAILED_COPY = re.compile("(VIEW|ASSEMBLE)OpError")
 _UNWRITTEN_READ = re.compile("FB1002|FB100E")
 
 
@@ -44,8 +44,8 @@ def interpreter_failure(error: Exception, launch: Trace, interpretation: Interpr
     is_compile_error = failure.is_compile_error and "OpError" not in str(error)
     if interpretation.callbacks.error or not interpretation.is_recorded or is_compile_error:
         failure = Failure("cannot_judge", str(limits.failed_repair(failure)), failure.site)
-    elif outside := _OUTSIDE_ITS_TENSOR.search(str(error)):
-        message = f"a block of shape {outside[1]} lies outside its tensor"
+    elif (copy := _FAILED_COPY.search(str(error))) and "match" not in failure.message:  # 9.1 gives no reason
+        message = f"the block of this {copy[1].lower()} lies outside its tensor"
         failure.findings = [SanitizerFinding("out_of_bounds", "error", message, failure.site)]
     failure.traced = traced
     return failure
