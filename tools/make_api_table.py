@@ -25,7 +25,7 @@ def is_enumeration(member: Any) -> bool:
 def is_leak(member: Any) -> bool:
     """pypto's star imports also export what its modules imported: torch, sys, List."""
     home = member.__name__ if inspect.ismodule(member) else getattr(member, "__module__", "pypto")
-    return not (home or "pypto").startswith("pypto")
+    return member is pypto or not (home or "pypto").startswith("pypto")
 
 
 def signature(member: Any) -> str:

@@ -8,6 +8,7 @@ import pytest
 import yaml
 from lint.linting import HERE, lint, rules, write
 from schema_check import checked
+from versions import PYPTO
 
 from pypto_op.cli.main import main
 from pypto_op.lint import examples
@@ -106,6 +107,8 @@ def test_explain_shows_both_examples(command):
 )
 def test_settings_come_from_the_files_own_workspace(settings, arguments, expected, command):
     source = RULES["tail-block"].bad["demo_impl.py"].replace("block + 1.0", "pypto.tanh(block)")
+    if PYPTO != "0.2.0" and not arguments:  # the installed PyPTO is the default target, and this one has tanh
+        expected = expected - {"unknown-api"}
     files = {"other/pyproject.toml": f"[tool.pypto-op.lint]\n{settings}", "other/deep/demo_impl.py": source}
     _, out, _ = command("--format", "json", *arguments, files=files)
     assert {record["rule"] for record in json.loads(out)} == expected

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from lint.linting import HERE, lint, variants, write
 from lint.on_pypto import call_wrapper
-from versions import PYPTO
+from versions import PYPTO, by_version
 
 from pypto_op.lint.rules import RULES
 from pypto_op.records.outcome import Options
@@ -34,6 +34,15 @@ BROKEN = {
     if title not in SILENT_VARIANTS and errors({"demo_impl.py": source}) - SILENT
 }
 WORKING = variants("working")
+# Later versions refuse these, and lint does not foresee it.
+LOST_IN_9_1 = {"symbolic slice of fixed length", "dynamic tensor copied whole"}
+REFUSED = by_version(
+    set(),
+    LOST_IN_9_1 | {"input rebound and used"},
+    LOST_IN_9_1
+    | {"output written by a closure", "output written by code that is not followed"}
+    | {"pair unpacked in the body", "loops from a generator"},
+)
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +82,7 @@ def test_an_error_means_that_the_program_fails(source, run):
     assert outcome.failure is None or outcome.failure.kind not in ("host", "timeout", "memory")
 
 
-@pytest.mark.parametrize("source", WORKING.values(), ids=WORKING)
-def test_code_that_gets_no_finding_works(source, run):
-    outcome = run({"demo_impl.py": source})
-    assert is_complete(outcome), outcome.failure
+@pytest.mark.parametrize("title", WORKING)
+def test_code_that_gets_no_finding_works(title, run):
+    outcome = run({"demo_impl.py": WORKING[title]})
+    assert is_complete(outcome) == (title not in REFUSED), outcome.failure

@@ -70,7 +70,7 @@ def test_a_later_target_drops_only_the_old_front_ends_rules(tmp_path):
     for rule in RULES.values():
         if rule.fails_on_pypto:
             findings = lint(tmp_path, rule.bad, target_version="master")
-            is_dropped = rule.old_front_end_only or rule.name == "symbolic-as-python"
+            is_dropped = rule.old_front_end_only or rule.name in ("symbolic-as-python", "invalid-vec-tile")
             assert (rule.name in rules(findings)) != (is_dropped or rule.name == "bad-call"), rule.name
 
 
@@ -195,3 +195,9 @@ def test_work_in_progress_gets_only_warnings(tmp_path):
 def test_variants_have_distinct_titles():
     for name in ("violations", "working"):
         assert len(variants(name)) == (HERE / "variants" / f"{name}.txt").read_text().count("\n--- ") + 1
+
+
+@pytest.mark.parametrize(("target", "expected"), [("0.2.0", ["output-rebind"]), ("master", [])])
+def test_the_new_front_end_stores_a_rebound_output(target, expected, tmp_path):
+    found = rules(lint(tmp_path, examples.impl("out = x + 1.0"), target_version=target))
+    assert [rule for rule in found if rule != "output-never-written" or not expected] == expected

@@ -216,7 +216,7 @@ def test_the_right_kernel_passes_and_its_twin_fails(bare_op, first_case, name):
 @pytest.mark.parametrize(
     ("stored", "golden", "said"),
     [
-        ("v", "x + 0", by_version("past the end", "outside its tensor", "outside its tensor")),
+        ("v", "x + 0", "past the end"),
         ("v + 1.0", "x + 1", by_version("past the end", None, None)),  # a result keeps its recorded valid shape
         ("tail(x, start) + pypto.sum(v, 0, True)", "torch.cat([b + b.sum(0) for b in x.split(16)])", "not finite"),
         ("tail(x, start) + pypto.sum(v, 1, True)", "x + x.sum(1, True)", None),

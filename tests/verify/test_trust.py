@@ -2,6 +2,7 @@
 
 import pytest
 from editing import edit
+from versions import by_version
 
 ADD_ONE = """
 @jit
@@ -117,3 +118,14 @@ def test_an_edit_is_seen_whatever_bytecode_lies_about(bare_op, first_case):
     edit(helper, "1", "2")
     os.utime(helper, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
     assert first_case(folder).status == "fail"
+
+
+def test_rebinding_an_output_stores_it_only_on_the_new_front_end(bare_op, first_case):
+    impl = """
+        @jit
+        def kernel(x: pypto.Tensor([], F32), y: pypto.Tensor([], F32)):
+            pypto.set_vec_tile_shapes(16, 64)
+            y = x + 1.0
+        """
+    case = first_case(bare_op(impl))
+    assert case.status == by_version("fail", "error", "pass"), case.message

@@ -9,7 +9,7 @@ _LANGUAGES = {"py": "python", "md": "markdown"}
 
 def traits(rule: Rule) -> str:
     notes = {
-        "PyPTO 0.2.0 only": rule.old_front_end_only,
+        "up to PyPTO 9.1": rule.old_front_end_only,
         "operator files only": rule.is_convention,
         "off by default": not rule.is_default,
     }

@@ -134,7 +134,7 @@ class Backend:
                 # The sanitizer's own probes must never be what fails a kernel.
                 plain = self._run(job, self.limits, chip, dataclasses.replace(options, sanitize=False), *args, **kwargs)
                 if plain.failure:
-                    plain.failure.findings = failure.findings
+                    plain.failure.findings += failure.findings
                 return plain
             return outcome
 

@@ -115,6 +115,8 @@ class Machine:
 
     def assign(self, name: str, value: Value, node: Node) -> None:
         old = self.scope.names.get(name)
+        if isinstance(old, Tensor) and old.kind == "argument" and not self.where.run.old_front_end:
+            old.escaped = True  # the new front end stores what the name last holds
         if name in self.shared_names:  # some function may set it at any time
             value = self.unseen(value)
         elif old is not None and self.where.run.kernel and isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):

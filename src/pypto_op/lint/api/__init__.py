@@ -18,6 +18,7 @@ _RELEASES = (PROBED_VERSION, "9.1.0")  # that have a table. Master has one too, 
 class Api:
     def __init__(self, version: str) -> None:
         self.version = version
+        self.is_probed = version == PROBED_VERSION
         self.is_exact = version in _RELEASES
         table = version if self.is_exact else "9.1.0" if version.startswith("9.1.") else "master"
         self.has_old_front_end = table != "master"

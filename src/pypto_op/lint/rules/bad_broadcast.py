@@ -10,7 +10,7 @@ from pypto_op.lint.rule import Rule
 rule = Rule(
     "bad-broadcast",
     "error",
-    "An operand can be broadcast along one axis only, and only from size 1. Otherwise PyPTO fails with FC0000.",
+    "An operand is broadcast only from size 1, and on 0.2.0 along one axis only. Otherwise PyPTO fails with FC0000.",
     "Expand one axis first with `pypto.expand_clone`, or make the shapes agree.",
     bad=impl("out[:] = x - pypto.view(x, [1, 1], [0, 0])"),
     good=impl("out[:] = x - pypto.expand_clone(pypto.view(x, [1, 1], [0, 0]), [1, 64])"),
@@ -26,7 +26,7 @@ def check(op: Op) -> Iterator[str]:
     pairs = [(a, b) for a, b in zip_longest(first, second, fillvalue=1) if a and b and a != b]
     if any(1 not in pair for pair in pairs):
         yield f"the shapes {_shown(first)} and {_shown(second)} do not match, so PyPTO fails with FC0000"
-    elif sum(a == 1 for a, _ in pairs) > 1 or sum(b == 1 for _, b in pairs) > 1:
+    elif op.where.run.program.api.is_probed and max(sum(pair[side] == 1 for pair in pairs) for side in (0, 1)) > 1:
         yield f"{_shown(first)} and {_shown(second)} need a broadcast along two axes, so PyPTO fails with FC0000"
 
 

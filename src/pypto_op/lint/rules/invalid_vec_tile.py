@@ -11,8 +11,8 @@ from pypto_op.lint.rules._shared import needs_vector_tile
 rule = Rule(
     "invalid-vec-tile",
     "error",
-    "Vector tile sizes are separate, fixed, positive integers, at least one for each axis of the operand. A reduction "
-    "over the last axis needs that axis's tile to be a multiple of 32 bytes, and a tile must fit the 192 KiB buffer.",
+    "Vector tile sizes are separate, fixed, positive integers, at least one for each axis of the operand, and a tile "
+    "must fit the 192 KiB buffer. On 0.2.0, a reduction over the last axis needs a multiple of 32 bytes there.",
     "Pass one positive integer for each axis, such as `pypto.set_vec_tile_shapes(8, 64)`.",
     bad=impl("out[:] = x - pypto.amax(x, -1, True)", tile="pypto.set_vec_tile_shapes(8, 5)"),
     good=impl("out[:] = x - pypto.amax(x, -1, True)"),
@@ -64,7 +64,7 @@ def _misfits(op: Op, operand: Tensor, sizes: list[int | None], node: Node) -> It
     item_size = 4 if op.name in _REDUCE_IN_FP32 else ITEM_SIZES.get(operand.dtype or "", 0)
     reduces_last_axis = op.name in _REDUCING and integer(op.args.get("dim", Const(-1))) in (-1, rank - 1)
     last_bytes = (sizes[rank - 1] or 0) * item_size
-    if reduces_last_axis and last_bytes % ALIGNMENT:
+    if reduces_last_axis and last_bytes % ALIGNMENT and op.where.run.program.api.is_probed:
         message = f"the last axis's tile is {last_bytes} bytes, and {use} needs a multiple of {ALIGNMENT} (FC1001)"
         yield Problem(message, node, fix=f"Make the last size a multiple of {ALIGNMENT // item_size}.")
     used = [min(size or 0, integer(dim) or 0) for size, dim in zip(sizes, operand.dims, strict=False)]

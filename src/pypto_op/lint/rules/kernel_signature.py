@@ -29,7 +29,7 @@ def check(event: Definition) -> Iterator[Problem]:
     kernel, arguments = event.kernel, event.kernel.node.args
     special = {
         "positional-only": arguments.posonlyargs,
-        "keyword-only": arguments.kwonlyargs,
+        "keyword-only": arguments.kwonlyargs if kernel.old_front_end else [],
         "variadic": [rest for rest in (arguments.vararg, arguments.kwarg) if rest],
     }
     for kind, nodes in special.items():

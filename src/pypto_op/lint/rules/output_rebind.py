@@ -14,6 +14,7 @@ rule = Rule(
     "Write into the tensor: `out[:] = ...`, `out[:] += ...` or `pypto.assemble`.",
     bad=impl("out = x + 1.0"),
     good=impl(ADD_ONE),
+    old_front_end_only=True,
 )
 
 

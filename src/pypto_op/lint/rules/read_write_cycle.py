@@ -30,4 +30,4 @@ def check(write: Write) -> Iterator[str | Problem]:
         yield f"the value is computed from {label(target)} in the same loop body, so the graph has a cycle (F21001)"
     elif is_result_here:
         message = f"{label(target)} is the result of an operation in the same loop body, so PyPTO fails with F21005"
-        yield Problem(message, is_uncertain=not run.old_front_end, fix="Assemble into a `pypto.tensor(...)`.")
+        yield Problem(message, is_uncertain=not run.program.api.is_probed, fix="Assemble into a `pypto.tensor(...)`.")

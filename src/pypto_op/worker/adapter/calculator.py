@@ -4,10 +4,11 @@ The graph has no room for them, so a view carries a function's number in an offs
 in its mode. calculator_hooks.cpp sees those numbers when the interpreter reaches the operation.
 """
 
+import contextlib
 import ctypes
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar
 
 import pypto
@@ -87,6 +88,18 @@ def bytes_at(address: int, count: int) -> torch.Tensor:
 def track_origins(on: bool) -> None:
     """While this is on, `Operand.origin` is the address of the tensor of which a loop body sees a copy."""
     native.load_calculator().hooks_track_origins(on)
+
+
+@contextlib.contextmanager
+def outlasting_failed_copies(on: bool) -> Iterator[None]:
+    """A view or an assemble that leaves its tensor then raises only at the end, so that its probe still runs."""
+    native.load_calculator().hooks_outlast_failed_copies(on)
+    try:
+        yield
+    finally:
+        has_failed = native.load_calculator().hooks_outlast_failed_copies(False)
+    if has_failed:
+        raise RuntimeError("PyPTO's interpreter could not copy a block")
 
 
 @functools.cache

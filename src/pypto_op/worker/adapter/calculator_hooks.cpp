@@ -3,6 +3,7 @@
 // It is compiled against the header that this very PyPTO ships. calculator.py makes the marks that it looks for.
 #include <stdexcept>
 #include <unordered_map>
+#include <utility>
 
 #include "calc_api.h"
 
@@ -24,6 +25,7 @@ Callback callback;
 // A loop body works on a copy of each tensor that it uses. This leads from the copy back to the tensor.
 std::unordered_map<void *, void *> origins;
 bool tracks_origins;
+bool outlasts_failed_copies, has_copy_failed;
 
 Operand plain(const TensorData &tensor, int64_t offset) {
     auto found = origins.find(tensor.dataPtr);
@@ -43,7 +45,12 @@ void hook_copy(void (*&entry)(const TensorData &, const TensorData &, Flags...))
         if (int64_t mark = (in.storageOffset + VIEW_MARK / 2) / VIEW_MARK; mark > 0)
             return call_back(mark - 1, in.storageOffset - mark * VIEW_MARK, out, in, 0);
         if (tracks_origins) origins[out.dataPtr] = in.dataPtr;
-        stock(out, in, flags...);
+        try {
+            stock(out, in, flags...);
+        } catch (const std::exception &) {
+            if (!outlasts_failed_copies) throw;
+            has_copy_failed = true;
+        }
     };
 }
 
@@ -100,4 +107,9 @@ extern "C" void hooks_install(Callback python) {
 extern "C" void hooks_track_origins(bool on) {
     origins.clear();
     tracks_origins = on;
+}
+
+extern "C" int hooks_outlast_failed_copies(bool on) {
+    outlasts_failed_copies = on;
+    return std::exchange(has_copy_failed, false);
 }

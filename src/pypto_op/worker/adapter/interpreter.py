@@ -14,7 +14,7 @@ import torch
 from pypto_op.records.outcome import Failure
 from pypto_op.worker.adapter import native
 from pypto_op.worker.adapter.arguments import StagedArguments
-from pypto_op.worker.adapter.calculator import Callbacks
+from pypto_op.worker.adapter.calculator import Callbacks, outlasting_failed_copies
 from pypto_op.worker.adapter.jit import jit_class, stock_execute
 from pypto_op.worker.adapter.repairs.aliases import Aliases
 from pypto_op.worker.adapter.repairs.casts import Casts
@@ -36,7 +36,7 @@ class Interpretation(Observer):
         self.tensors: Sequence[Any] = ()  # from `pypto.from_torch`; they must be set before the recording ends
         self.is_recorded = False
         self.callbacks = callbacks = Callbacks()
-        self._tracer, self._arguments, self._aliases = tracer, StagedArguments(callbacks), Aliases(tracer)
+        self.tracer, self._arguments, self._aliases = tracer, StagedArguments(callbacks), Aliases(tracer)
         self.observers = (
             self._aliases,
             ForgottenValidShapes(callbacks, tracer),
@@ -61,7 +61,7 @@ class Interpretation(Observer):
             return
         self._arguments.exchange(self.tensors, self._aliases.holders())
         if patch := native.patch():
-            patch.patch_share_inputs(not self._tracer.launch.writes_in_place)
+            patch.patch_share_inputs(not self.tracer.launch.writes_in_place)
         self.is_recorded = True
 
 
@@ -76,7 +76,8 @@ def interpret(
 ) -> None:
     """Leaves the results in `tensors`."""
     interpretation.tensors = kernel._convert_tensors_with_metadata(tensors, definitions)
-    with _without_cost_model(), internals.storing_scatters(), observing(*interpretation.observers):
+    outlasting = outlasting_failed_copies(interpretation.tracer.probing and internals.runs_probes_last)
+    with _without_cost_model(), internals.storing_scatters(), outlasting, observing(*interpretation.observers):
         _compile(kernel, tensors, definitions, pypto.CompStage.TENSOR_GRAPH, VERIFY_OPTIONS)
     interpretation.check_finished()
 

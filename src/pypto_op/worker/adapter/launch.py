@@ -154,7 +154,6 @@ class Launcher:
                 interpreter.interpret(interpretation, kernel, tensors, definitions)
         except Exception as error:
             failure = interpreter_failure(error, launch, interpretation, self._probing)
-            # From 9.1 on, a probe runs after its access, so one that stopped the interpreter left no event.
             findings = sanitize(launch, poisoned, finished=False)
             is_explained = any(finding.kind == "out_of_bounds" for finding in findings)
             failure.findings = findings if is_explained else failure.findings + findings

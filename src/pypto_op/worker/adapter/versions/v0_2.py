@@ -38,6 +38,7 @@ BF16_IN_FP32 = {
 class Pypto02(Internals):
     hooks: tuple[str, ...] = (*SHARED_HOOKS, f"{JIT}._setup_verify_data")
     widened: Mapping[str, Collection[str]] = {"DT_BF16": BF16_IN_FP32, "DT_FP16": {"Fmod", "Remainder"}}
+    runs_probes_last = False
     reinfers_valid_shapes = True
 
     def __init__(self) -> None:

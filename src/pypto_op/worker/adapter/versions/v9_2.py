@@ -95,7 +95,7 @@ class Pypto92(Pypto91):
                 rewrite(source.func_def, source.filename)
 
     def _observe_kernels(self) -> None:
-        arguments: list[Any] = []
+        arguments: dict[str, Any] = {}
 
         @_around(_pil("pil2ir"), "collect_store_names")
         def _(stock: Any, *args: Any) -> None:
@@ -104,7 +104,8 @@ class Pypto92(Pypto91):
 
         @_around(_pil("pil2ir"), "pil2ir")
         def _(stock: Any, function: Any, values: Any, tensors: Any) -> Any:
-            arguments[:], self._is_recording = [tensor.base() for tensor in tensors], True
+            nonlocal arguments
+            arguments, self._is_recording = {tensor.name: tensor.base() for tensor in tensors}, True
             try:
                 return stock(function, values, tensors)
             finally:
@@ -112,10 +113,14 @@ class Pypto92(Pypto91):
 
         @_around(_pil("pil2ir"), "dispatch_block")
         def _(stock: Any, *args: Any) -> None:
-            tell("begin_kernel", arguments)
+            tell("begin_kernel", list(arguments.values()))
             try:
                 stock(*args)
             except _pil("pir").ReturnSignal:
+                for name, argument in arguments.items():  # each gets what its name last holds
+                    value = _pil("pir").Scope.current()[name]
+                    if isinstance(value, pypto.Tensor) and self.identity(value.base()) != self.identity(argument):
+                        tell("move", argument, value.base())
                 tell("end_kernel")
 
     def _observe_loops(self) -> None:
