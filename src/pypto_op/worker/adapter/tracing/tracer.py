@@ -2,6 +2,7 @@
 
 import linecache
 import re
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -36,15 +37,14 @@ class Tracer(MatmulFinder):
         self.probing = probing
         self.loops: list[KernelLoop] = []
         self.indices: list[Any] = []  # the symbolic index of each open loop
-        self._buffers: dict[int, tuple[Buffer, Any]] = {}  # holding the tensor keeps its id unique
+        self._buffers: dict[int, Buffer] = {}  # by identity
         self.computed_here: set[Buffer] = set()  # since the last change of scope
         self._computed_in_body: set[Buffer] = set()  # since a loop last began or ended
         self._variables: dict[Buffer, str] = {}  # the new front end does not name a workspace after its variable
         self._recording = False
 
     def buffer(self, tensor: Any) -> Buffer:
-        known = self._buffers.get(identity(tensor))
-        return known[0] if known else self._register(tensor, Buffer(tensor.GetName() or "a block"))
+        return self._buffers.get(identity(tensor)) or self._register(tensor, Buffer(tensor.GetName() or "a block"))
 
     def is_tail_from_elsewhere(self, tensor: Any) -> bool:
         buffer, block = self.buffer(tensor), [] if tensor.IsEmpty() else tensor.GetShape()
@@ -134,7 +134,10 @@ class Tracer(MatmulFinder):
             self.launch.events.append(AccessEvent(access, numbers[:depth], offsets, valid, extent))
 
     def _register(self, tensor: Any, buffer: Buffer) -> Buffer:
-        self._buffers[identity(tensor)] = buffer, tensor
+        """The tensor is not held: PyPTO visits each live one at every operation, and stores it at a body's end."""
+        self._buffers[identity(tensor)] = buffer
+        if identity(tensor) == id(tensor):
+            weakref.finalize(tensor, self._buffers.pop, id(tensor), None).atexit = False
         return buffer
 
     def _use(self, tensor: Any) -> Buffer:
