@@ -72,8 +72,12 @@ class Checkout:
         return {test: ("failed", ending, 0) if rest[0] == "started" else rest for test, rest in results.items()}
 
     def collect(self, suite):
-        if suite != "examples":
+        if suite == "st":
             return self.pytest("--collect-only", SUITES[suite])
+        if suite == "models":  # by name, since upstream's settings leave some of them out
+            files = [path for path in (self.root / "models").rglob("*.py") if "\ndef test_" in path.read_text()]
+            each_alone = (self.pytest("--collect-only", path.relative_to(self.root)) for path in sorted(files))
+            return {test: rest for found in each_alone for test, rest in found.items()}
         scripts = sorted((self.root / "examples").glob("*/**/*.py"))
         return {str(path.relative_to(self.root)): ("collected",) for path in scripts if "__main__" in path.read_text()}
 

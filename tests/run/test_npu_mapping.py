@@ -146,3 +146,16 @@ def test_the_fused_operators_follow_their_formulas(check):
         product = torch_npu.npu_quant_matmul(x.char(), x.char().T, torch.tensor([4.0, 1.0]), **options)
         assert product.dtype == torch.float16 and product.tolist() == [[50, 0], [0, 0]]
     """)
+
+
+def test_torch_computes_as_on_a_device_only_for_tensors_on_one(check):
+    check("""
+        import torch_npu
+        x = torch.randn(8, 300, generator=torch.Generator().manual_seed(0))
+        assert torch.equal(torch.topk(x.npu(), 40, sorted=False).values.cpu(), x.topk(40).values)
+        half = x.bfloat16()
+        assert torch.equal((half.npu() @ half.npu().T).cpu(), (half.float() @ half.float().T).bfloat16())
+        assert torch.rand(3, dtype=torch.int32, device="npu").tolist() == [0, 0, 0]
+        with pytest.raises(NotImplementedError):
+            torch.rand(3, dtype=torch.int32)
+    """)

@@ -8,15 +8,14 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode, _pop_mode, _push_mode
-from torch.utils._pytree import tree_map_only
 
 from pypto_op.worker.checks import poison
+from pypto_op.worker.fake_npu import arithmetic
 
 ND_FORMAT = 2
 
 _CPU = torch.device("cpu")
 _DEVICE_GETTER, _IS_CPU_GETTER = torch.Tensor.device.__get__, torch.Tensor.is_cpu.__get__  # type: ignore[attr-defined]
-_PRODUCTS = {"matmul", "__matmul__", "mm", "bmm", "linear"}
 
 
 class DeviceState:
@@ -82,24 +81,8 @@ class _Mapping(TorchFunctionMode):
             place = next((place for place in map(_place, given) if place is not None), None)
         elif (place := _named_place(kwargs["device"])) is not None:
             kwargs = {**kwargs, "device": _CPU}
-        if name in _PRODUCTS and place is not None and _are_halves(given) and "out" not in kwargs:
-            func = _in_fp32(func, given[0].dtype)
-        result = func(*args, **kwargs)
+        result = func(*args, **kwargs) if place is None else arithmetic.call(func, name, args, kwargs, given)
         return result if place is None else _placed(result, place, name, given)
-
-
-def _are_halves(tensors: list[torch.Tensor]) -> bool:
-    return {tensor.dtype for tensor in tensors} in ({torch.float16}, {torch.bfloat16})
-
-
-def _in_fp32(product: Callable[..., torch.Tensor], dtype: torch.dtype) -> Callable[..., torch.Tensor]:
-    """On a device, torch and a kernel multiply on the same unit. So here they take the same steps."""
-
-    def widened(*args: Any, **kwargs: Any) -> torch.Tensor:
-        args, kwargs = tree_map_only(torch.Tensor, torch.Tensor.float, (args, kwargs))
-        return product(*args, **kwargs).to(dtype)
-
-    return widened
 
 
 def _attribute(getter: Callable[[Any], Any], tensor: Any) -> Any:

@@ -1,0 +1,22 @@
+"""Where torch computes otherwise on an NPU than on the CPU, in ways that PyPTO's own tests rely on."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+_PRODUCTS = {"matmul", "__matmul__", "mm", "bmm", "linear"}
+_HALVES = ({torch.float16}, {torch.bfloat16})
+
+
+def call(function: Callable[..., Any], name: str, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
+    if name in _PRODUCTS and {tensor.dtype for tensor in given} in _HALVES and "out" not in kwargs:
+        # On a device, torch and a kernel multiply on the same unit. So here they take the same steps.
+        args, kwargs = tree_map_only(torch.Tensor, torch.Tensor.float, (args, kwargs))
+        return function(*args, **kwargs).to(given[0].dtype)
+    if name == "topk" and "sorted" in kwargs:  # a device sorts in any case
+        return function(*args, **kwargs | {"sorted": True})
+    if name == "rand" and kwargs.get("dtype") in (torch.int8, torch.uint8, torch.int16, torch.int32, torch.int64):
+        return function(*args, **kwargs | {"dtype": torch.float32}).to(kwargs["dtype"])
+    return function(*args, **kwargs)
