@@ -5,6 +5,7 @@ import site
 import sys
 import sysconfig
 import venv
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -36,11 +37,11 @@ def installed(host):
     return [info.stem for info in host.packages.glob("pypto-*.dist-info")]
 
 
-def test_does_nothing_when_the_real_wheel_is_there(host):
+def test_does_nothing_when_the_real_pypto_is_there(host):
     host.cann()
     result = host.pypto_op("build", PIP_NO_INDEX="1")
     assert result.returncode == 0
-    assert "0.2.0" in result.stdout and "nothing to do" in result.stdout
+    assert version("pypto") in result.stdout and "nothing to do" in result.stdout
 
 
 def test_replaces_an_old_pypto_with_the_wheel_and_warns_on_cann_8_5(host, python, build):

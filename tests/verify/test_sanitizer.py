@@ -75,3 +75,15 @@ def test_reading_another_iterations_write_needs_a_submit(bare_op, first_case, su
     )
     case = first_case(bare_op(impl, rows=32))
     assert (case.status, [finding.kind for finding in case.findings]) == ("pass", kinds)
+
+
+@pytest.mark.parametrize("unroll", ["[1]", "[2, 1]"])
+def test_a_temporary_may_be_filled_and_read_in_one_body(bare_op, first_case, unroll):
+    lines = [
+        f"for i in pypto.loop(3, unroll_list={unroll}):",
+        "    t = pypto.tensor([16, 64], F32)",
+        f"    pypto.assemble({VIEW} + 1.0, [0, 0], t)",
+        "    pypto.assemble(pypto.view(t, [16, 64], [0, 0]) + 0.0, [i * 16, 0], y)",
+    ]
+    case = first_case(bare_op(kernel(*lines), rows=48))
+    assert (case.status, case.findings) == ("pass", []), case.message

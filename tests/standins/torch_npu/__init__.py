@@ -132,6 +132,7 @@ torch.Tensor.to = _to
 torch.npu = types.SimpleNamespace(
     set_device=_set_device,
     synchronize=_synchronize,
+    is_available=lambda: True,
     device_count=lambda: 4,
     current_stream=lambda: types.SimpleNamespace(npu_stream=0),
 )

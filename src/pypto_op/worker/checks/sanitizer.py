@@ -91,13 +91,11 @@ class _Replay:
         return self.cells[buffer] if list(self.cells[buffer].shape) == extent else None
 
     def _is_inside(self, event: AccessEvent) -> bool:
-        for axis, (offset, size, extent) in enumerate(zip(event.offsets, event.valid, event.extent, strict=True)):
-            if offset < 0 or offset + size > extent:
-                edge = "before the start" if offset < 0 else "past the end"
-                message = f"{_action(event)}, {edge} of axis {axis}, whose length is {extent}"
-                self._add(event, "out_of_bounds", "error", message)
-                return False
-        return True
+        if (axis := event.axis_outside) is not None:
+            edge = "before the start" if event.offsets[axis] < 0 else "past the end"
+            message = f"{_action(event)}, {edge} of axis {axis}, whose length is {event.extent[axis]}"
+            self._add(event, "out_of_bounds", "error", message)
+        return axis is None
 
     def _check_initialised(self, event: AccessEvent, region: NDArray[np.int32]) -> None:
         missing = region < _GIVEN

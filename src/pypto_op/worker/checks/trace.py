@@ -45,6 +45,12 @@ class AccessEvent:
     valid: list[int]
     extent: list[int]
 
+    @property
+    def axis_outside(self) -> int | None:
+        """The first axis on which the block leaves its tensor."""
+        bounds = enumerate(zip(self.offsets, self.valid, self.extent, strict=True))
+        return next((axis for axis, (offset, size, extent) in bounds if offset < 0 or offset + size > extent), None)
+
 
 @dataclass
 class Argument:

@@ -44,10 +44,12 @@ class Capture(Recorder):
     def unfinished(self) -> Captured | None:
         """The interpreter stops at a view, and the next save point is the value that it was for."""
         events = self._tracer.launch.events if self._tracer else []
-        probe, loops = self._next_probe.get(id(events[-1].access), (None, [])) if events else (None, [])
-        if probe is None:
+        outside = [event for event in events if event.axis_outside is not None and min(event.valid) > 0]
+        event = next(iter(outside + events[-1:]), None)
+        if event is None or id(event.access) not in self._next_probe:
             return None
-        passes = [each for loop, at in zip(loops, events[-1].iteration, strict=False) for each in loop.current(at)]
+        probe, loops = self._next_probe[id(event.access)]
+        passes = [each for loop, at in zip(loops, event.iteration, strict=False) for each in loop.current(at)]
         known = [each._replace(number=_concrete(each.number, each.index_value)) for each in passes]
         return Captured(probe.name, probe.site, tuple(known), torch.empty(0))
 

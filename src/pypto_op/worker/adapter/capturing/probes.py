@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import torch
 from pypto_op.records.outcome import Site
 from pypto_op.worker.adapter.dtypes import torch_dtype
 from pypto_op.worker.adapter.tracing.hooks import unobserved
+from pypto_op.worker.adapter.tracing.order import in_source_order
 from pypto_op.worker.adapter.versions import native_scalar, scalar
 from pypto_op.worker.drift.values import Captured, Pass, Store, ViewAxis
 
@@ -74,7 +75,7 @@ class Probes:
         """Every value that was saved under `folder`, in the order of execution."""
         held: dict[int, dict[tuple[int, ...], Captured]] = defaultdict(dict)  # by cell, and by offset within it
         values = []
-        for index, probe, path in self._saves(folder):
+        for index, probe, path in in_source_order(self._saves(folder)):
             _, block, dtype = self._planted[index]
             tensor = _load(path, block, dtype)
             if tensor is None:
@@ -91,19 +92,11 @@ class Probes:
         _add_destinations(values)
         return values
 
-    def _saves(self, folder: Path) -> list[tuple[int, Probe, Path]]:
-        """In the source's order. From 9.1 on, the interpreter runs the save points of one body last to first."""
+    def _saves(self, folder: Path) -> Iterator[tuple[int, list[int], tuple[int, Probe, Path]]]:
         files = {path: [int(part) for part in path.stem.split("_")[1:]] for path in folder.rglob(f"{_PREFIX}_*.data")}
-        saves: list[tuple[int, Probe, Path]] = []
-        body_start, last_index, last_place = 0, -1, list[int]()
         for path, (index, *numbers, _) in sorted(files.items(), key=lambda item: item[1][-1]):  # by microsecond
             probe = self._planted[index][0].mapped(numbers.__getitem__)
-            place = [each.number for each in probe.passes]
-            if not (index < last_index and len(place) == len(last_place) and place <= last_place):
-                body_start = len(saves)
-            saves.insert(body_start, (index, probe, path))
-            last_index, last_place = index, place
-        return saves
+            yield index, [each.number for each in probe.passes if each.is_traced], (index, probe, path)
 
 
 def saved_dtype(tensor: Any) -> torch.dtype | None:

@@ -11,6 +11,7 @@ from pypto import pypto_impl
 
 from pypto_op.worker.adapter.tracing.hooks import current_site
 from pypto_op.worker.adapter.tracing.observers import Observer
+from pypto_op.worker.adapter.tracing.order import in_source_order
 from pypto_op.worker.adapter.versions import identity, internals, native_scalar, scalar
 from pypto_op.worker.checks.trace import Access, AccessEvent, Buffer, KernelLoop, Trace
 
@@ -126,12 +127,14 @@ class Tracer(MatmulFinder):
             self.launch.reductions.add((axis % len(shape) - len(shape), shape[axis % len(shape)]))
 
     def read_events(self, printed: str) -> None:
+        events = []
         for probe in PROBE.finditer(printed):
             index, *numbers = map(int, probe[1].split())
             access = self.launch.accesses[index]
             depth, rank = len(access.loops), len(access.block)
             offsets, valid, extent = (numbers[depth + part * rank : depth + (part + 1) * rank] for part in range(3))
-            self.launch.events.append(AccessEvent(access, numbers[:depth], offsets, valid, extent))
+            events.append((index, numbers[:depth], AccessEvent(access, numbers[:depth], offsets, valid, extent)))
+        self.launch.events += in_source_order(events) if internals.runs_probes_last else [each[2] for each in events]
 
     def _register(self, tensor: Any, buffer: Buffer) -> Buffer:
         """The tensor is not held: PyPTO visits each live one at every operation, and stores it at a body's end."""
