@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from versions import PYPTO, by_version
 
 from pypto_op.cli.main import main
 from pypto_op.host.explain import explain
@@ -33,6 +34,9 @@ PROVOKED = {
     "not_contiguous": ("", ".contiguous()"),
     "bad_run_mode": ("", "RunMode"),
 }
+# Later versions have other codes for most of these, and differ in the following.
+NO_LONGER_FAULTS = by_version([], ["reduction_tile_misaligned"], ["reduction_tile_misaligned", "view_of_other_rank"])
+LATER_WORDS = {"assemble_into_computed": "dependency cycle"}
 
 
 def blames_chip(text):
@@ -43,16 +47,22 @@ def words(explanation):
     return f"{explanation.cause} {explanation.fix}"
 
 
-def test_every_error_that_the_real_wheel_can_raise_here(tmp_path):
+def test_every_error_that_the_real_pypto_can_raise_here(tmp_path):
     subprocess.run([sys.executable, Path(__file__).with_name("provoke.py"), tmp_path], check=True)
     texts = {file.stem: file.read_text() for file in tmp_path.glob("*.txt")}
     assert texts.keys() == PROVOKED.keys()
-    assert "tile shape not set" in texts["typo_after_an_op"]
+    assert not any(map(blames_chip, texts.values()))
     for name, (code, expected) in PROVOKED.items():
-        for version in ("0.2.0", None):
-            (only,) = explain(texts[name], version)
-            assert (only.code, expected in words(only)) == (code, True), f"{name}: {only}"
-        assert not blames_chip(texts[name])
+        if PYPTO == "0.2.0":
+            for version in ("0.2.0", None):
+                (only,) = explain(texts[name], version)
+                assert (only.code, expected in words(only)) == (code, True), f"{name}: {only}"
+        elif name in NO_LONGER_FAULTS:
+            assert "Traceback" not in texts[name]
+        elif name == "typo_after_an_op":  # only 0.2.0 hides it behind another error
+            assert expected in texts[name]
+        else:
+            assert LATER_WORDS.get(name, expected) in words(explain(texts[name], "0.2.1")[0]), name
 
 
 @pytest.mark.parametrize(
