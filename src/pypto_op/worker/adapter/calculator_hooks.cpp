@@ -9,6 +9,8 @@
 
 using namespace npu::tile_fwk;
 
+extern "C" void PyErr_Clear();
+
 namespace {
 
 constexpr int64_t VIEW_MARK = int64_t{1} << 44;
@@ -50,6 +52,7 @@ void hook_copy(void (*&entry)(const TensorData &, const TensorData &, Flags...))
         } catch (const std::exception &) {
             if (!outlasts_failed_copies) throw;
             has_copy_failed = true;
+            PyErr_Clear();  // torch has set the error there too
         }
     };
 }
