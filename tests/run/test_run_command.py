@@ -85,10 +85,12 @@ def test_the_graph_api_computes_values_also_in_a_module(folder, blocks, code):
 
 
 def test_a_python_process_that_the_script_starts_is_mapped(folder):
-    write(folder / "parent.py", "import subprocess, sys\nsubprocess.run([sys.executable, 'double.py'], check=True)\n")
+    child = "subprocess.run([sys.executable, 'double.py'], check=True)"
+    itself = "import runpy; runpy.run_path('double.py', run_name='__main__')"
+    write(folder / "parent.py", f"import subprocess, sys\n{child}\n{itself}\n")
     result = run(folder, "parent.py")
-    assert (result.returncode, result.stdout) == (0, "compared on npu:0\n"), result.stderr
-    assert "1 kernel ran" in result.stderr
+    assert (result.returncode, result.stdout) == (0, "compared on npu:0\n" * 2), result.stderr
+    assert "2 kernels ran" in result.stderr
 
 
 LIKE_PYTHON = """\

@@ -155,6 +155,19 @@ TWINS = {
     ),
     "accumulator on a tail": Twins(ACCUMULATOR_ON_A_TAIL, "loop(3)", "loop(2)", "x * 3"),
     "accumulator of two branches": Twins(ACCUMULATOR_OF_TWO_BRANCHES, "total * 2.0 + v", "total + v", "x * 7"),
+    "padding behind a view": Twins(
+        elementwise("v + pypto.sum(pypto.view(pypto.exp(v), [16, 64], [0, 0], valid_shape=[rows, 64]), 0, True)"),
+        "valid_shape=[rows, 64]",
+        "valid_shape=[16, 64]",
+        "torch.cat([block + block.exp().sum(0) for block in x.split(16)])",
+    ),
+    "fp8 output": Twins(
+        elementwise("pypto.cast(v, pypto.DT_FP8E4M3)", y="pypto.DT_FP8E4M3", output="torch.float8_e4m3fn"),
+        "cast(v,",
+        "cast(v * 1.05,",
+        "x.to(torch.float8_e4m3fn)",
+        {"spec": "chips: [A5]"},
+    ),
     "saturation": Twins(to_int8("ON"), "Mode.ON", "Mode.OFF", "(x * 128).half().trunc().clamp(-128, 127).char()"),
     "wrapping": Twins(to_int8("OFF"), "Mode.OFF", "Mode.ON", "(x * 128).half().trunc().int().char()"),
     "ties": Twins(

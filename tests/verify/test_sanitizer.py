@@ -87,3 +87,16 @@ def test_a_temporary_may_be_filled_and_read_in_one_body(bare_op, first_case, unr
     ]
     case = first_case(bare_op(kernel(*lines), rows=48))
     assert (case.status, case.findings) == ("pass", []), case.message
+
+
+def test_a_temporary_keeps_nothing_from_the_iteration_before(bare_op, first_case):
+    impl = """
+        @jit
+        def kernel(x: Rows(), y: Rows()):
+            for start, v in blocks(x):
+                t = pypto.tensor([16, 64], F32)
+                pypto.assemble(v * 2.0, [0, 0], t)
+                pypto.assemble(v + pypto.sum(pypto.view(t, [16, 64], [0, 0]), 0, True), [start, 0], y)
+        """
+    case = first_case(bare_op(impl, "torch.cat([block + 2 * block.sum(0) for block in x.split(16)])"))
+    assert (case.status, "704 elements were never written" in case.message) == ("fail", True), case.message

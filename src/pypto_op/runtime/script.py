@@ -1,6 +1,7 @@
 """Running an existing script in CPU mode, on this process's own standard streams."""
 
 import contextlib
+import fcntl
 import io
 import math
 import os
@@ -25,7 +26,8 @@ _FORWARDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 def run_script(command: Sequence[str], seconds: float | None, memory_gib: float | None) -> ScriptResult:
     """The child appends to a journal as it goes, so the count is right however it ends."""
     with contextlib.ExitStack() as stack:
-        journal = stack.enter_context(tempfile.TemporaryFile("a+b"))
+        journal = stack.enter_context(tempfile.TemporaryFile())
+        fcntl.fcntl(journal, fcntl.F_SETFL, os.O_APPEND)  # the script's own processes write to it too
         logs = stack.enter_context(tempfile.TemporaryDirectory(prefix="pypto-op-"))
         streams = [stack.enter_context(_duplicate(stream)) for stream in range(3)]
         stack.enter_context(_forwarding_signals(journal))

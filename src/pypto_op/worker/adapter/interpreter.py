@@ -19,8 +19,9 @@ from pypto_op.worker.adapter.jit import jit_class, stock_execute
 from pypto_op.worker.adapter.repairs.aliases import Aliases
 from pypto_op.worker.adapter.repairs.casts import Casts
 from pypto_op.worker.adapter.repairs.chains import Chains
+from pypto_op.worker.adapter.repairs.padding import Padding
 from pypto_op.worker.adapter.repairs.run_time_scalars import RunTimeScalars
-from pypto_op.worker.adapter.repairs.valid_shapes import ForgottenValidShapes, ValidShapes
+from pypto_op.worker.adapter.repairs.valid_shapes import ValidShapes
 from pypto_op.worker.adapter.tracing.observers import Observer, observing
 from pypto_op.worker.adapter.tracing.tracer import Tracer
 from pypto_op.worker.adapter.versions import internals
@@ -39,9 +40,9 @@ class Interpretation(Observer):
         self.tracer, self._arguments, self._aliases = tracer, StagedArguments(callbacks), Aliases(tracer)
         self.observers = (
             self._aliases,
-            ForgottenValidShapes(callbacks, tracer),
+            Padding(callbacks, tracer),
             Chains(),
-            ValidShapes(callbacks),
+            ValidShapes(callbacks, tracer.launch),
             Casts(callbacks),
             RunTimeScalars(callbacks),
             self,

@@ -11,9 +11,10 @@ from pypto_op.worker.checks.trace import AccessEvent, Buffer, Trace
 
 # A cell holds the index of the event that last wrote it, or one of these.
 _GIVEN, _PADDING, _UNWRITTEN = -1, -2, -3
-_LOST_VALID_SHAPE = (
-    "this uses a tail block from another loop's body. PyPTO forgets its valid shape there, and takes the padding "
-    "for data: view it again with valid_shape"
+_LOST_VALID_SHAPE = "a tail block from another loop's body counts as whole here: view it again with valid_shape"
+_PADDING_READ = (
+    "this takes in the padding of a tail block, which is stale memory on a device. Check its valid_shape; "
+    "if another loop's body computed it, view it again with valid_shape"
 )
 
 
@@ -24,8 +25,10 @@ def sanitize(launch: Trace, poisoned: Mapping[int, NDArray[np.bool_]], finished:
         replay.step(index, event)
     if finished:
         replay.report_unwritten()
-    hints = [SanitizerFinding("uninitialised_read", "hint", _LOST_VALID_SHAPE, launch.lost_valid_shape)]
-    return [*replay.findings.values(), *(hints if launch.lost_valid_shape else [])]
+    findings = list(replay.findings.values())
+    if launch.lost_valid_shape and any(finding.kind == "out_of_bounds" for finding in findings):
+        findings.append(SanitizerFinding("out_of_bounds", "hint", _LOST_VALID_SHAPE, launch.lost_valid_shape))
+    return findings + [SanitizerFinding("uninitialised_read", "hint", _PADDING_READ, at) for at in launch.padding_reads]
 
 
 def describe_region(mask: NDArray[np.bool_]) -> str:
@@ -40,6 +43,7 @@ class _Replay:
         self.launch, self.poisoned = launch, poisoned
         self.findings: dict[Any, SanitizerFinding] = {}
         self.cells: dict[Buffer, NDArray[np.int32]] = {}
+        self.declared_in: dict[Buffer, list[int]] = {}
         self.assembled = {access.buffer for access in launch.accesses if access.writes}
 
     def step(self, index: int, event: AccessEvent) -> None:
@@ -48,7 +52,11 @@ class _Replay:
             self._add(event, "out_of_bounds", "error", f"{message}: its valid shape is {event.valid}")
         if min(event.valid, default=0) <= 0 or not self._is_inside(event):
             return
-        cells = self._cells(event.access.buffer, event.extent)
+        buffer, declared_in = event.access.buffer, event.iteration[: len(event.access.buffer.loops)]
+        if self.declared_in.setdefault(buffer, declared_in) != declared_in:  # each iteration has a new temporary
+            self.declared_in[buffer] = declared_in
+            self.cells.pop(buffer, None)
+        cells = self._cells(buffer, event.extent)
         if cells is None:
             return
         region = cells[_slices(event.offsets, event.valid)]

@@ -75,6 +75,7 @@ class Trace:
     limits: list[InterpreterLimit] = field(default_factory=list)
     findings: list[SanitizerFinding] = field(default_factory=list)
     lost_valid_shape: Site | None = None  # where a tail block is first used outside the loop body that computed it
+    padding_reads: list[Site] = field(default_factory=list)  # where padding was poisoned
     multiplies_matrices: bool = False
     writes_in_place: bool = False  # otherwise than by assembling
 

@@ -20,6 +20,7 @@ CONTROL_FACTOR = 0.9  # a check that passes a result scaled by this, or zeros, i
 OWN_SCALE_BOUNDS = (1e-3, 2e-2)
 NOISE_FACTOR = 4
 FEW_ELEMENTS = 32
+FP8_STEP_SHARE = 0.2
 UNROUNDED = 1e-3  # for a float32 value inside a kernel whose output has 16 bits
 
 _BY_DTYPE = {torch.float64: 1e-7, torch.float32: 1e-5, torch.float16: 1e-3, torch.bfloat16: 8e-3}
@@ -91,6 +92,8 @@ class Policy:
         self, actual: torch.Tensor, expected: torch.Tensor, leniency: Callable[[], Leniency] = lambda: Leniency(None)
     ) -> Judgement:
         """`leniency` takes further runs of the golden, so it is asked for only after a mismatch."""
+        if self._is_biased(actual, expected):
+            return Judgement(Comparison(actual, expected, 0.0, 0.0))
         judgement = self._judge(actual, expected, Leniency(None))
         first = judgement.comparison
         is_exact = self.tolerance(expected.dtype) == Tolerance(0, 0) and _default(expected.dtype)
@@ -98,6 +101,14 @@ class Policy:
             return judgement
         second = self._judge(actual, expected, leniency())
         return second if second.comparison.all_close or self.basis != "declared" else judgement
+
+    def _is_biased(self, actual: torch.Tensor, expected: torch.Tensor) -> bool:
+        """A step of fp8 is up to a quarter of the value. Rounding noise costs only a few elements such a step."""
+        is_fp8 = expected.is_floating_point() and expected.element_size() == 1 and actual.dtype == expected.dtype
+        is_stated = any(source.rtol is not None or source.atol is not None for source in self.stated)
+        if not is_fp8 or is_stated or actual.shape != expected.shape or expected.numel() < FEW_ELEMENTS:
+            return False
+        return bool(Comparison(actual, expected, 0.0, 0.0)["out_of_tolerance_ratio"] > FP8_STEP_SHARE)
 
     def _judge(self, actual: torch.Tensor, expected: torch.Tensor, leniency: Leniency) -> Judgement:
         given = self.tolerance(expected.dtype)

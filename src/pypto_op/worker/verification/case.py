@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from pypto_op.records.cases import CaseRun
+from pypto_op.records.outcome import SanitizerFinding
 from pypto_op.records.reasons import Reason
 from pypto_op.records.run import CaseResult, Category, Status
 from pypto_op.spec.cases import Case
@@ -54,9 +55,14 @@ class CaseCheck:
             self.result.reason = Reason.of("wrong_structure", detail=str(mismatch))
         except _Stop as stop:
             self.result.status, self.result.category, self.result.reason = stop.status, stop.category, stop.reason
-        if self.result.status != "fail":
-            self.result.findings = [finding for finding in self.result.findings if finding.severity != "hint"]
+        self.result.findings = [each for each in self.result.findings if each.severity != "hint" or self._fits(each)]
         return self.case_run
+
+    def _fits(self, hint: SanitizerFinding) -> bool:
+        """Poisoned padding shows as NaN, so it cannot explain floats that are wrong but finite."""
+        wrong = [leaf for leaf in self.result.leaves if not leaf.all_close]
+        shows_poison = any(leaf.max_abs_diff is None or "float" not in leaf.dtype for leaf in wrong)
+        return self.result.status == "fail" and (hint.kind != "uninitialised_read" or shows_poison)
 
     def _check(self) -> None:
         inputs = self._inputs()

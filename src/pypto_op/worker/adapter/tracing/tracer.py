@@ -47,10 +47,12 @@ class Tracer(MatmulFinder):
     def buffer(self, tensor: Any) -> Buffer:
         return self._buffers.get(identity(tensor)) or self._register(tensor, Buffer(tensor.GetName() or "a block"))
 
+    def is_tail(self, tensor: Any) -> bool:
+        is_block = self.buffer(tensor).argument is None and not tensor.IsEmpty() and min(tensor.GetShape()) > 0
+        return is_block and not is_whole(tensor)
+
     def is_tail_from_elsewhere(self, tensor: Any) -> bool:
-        buffer, block = self.buffer(tensor), [] if tensor.IsEmpty() else tensor.GetShape()
-        is_block = buffer.argument is None and min(block, default=-1) > 0
-        return is_block and buffer not in self.computed_here and not is_whole(tensor)
+        return self.is_tail(tensor) and self.buffer(tensor) not in self.computed_here
 
     def has_lost_valid_shape(self, tensor: Any) -> bool:
         """The compiler takes a tail block for whole if another loop's body computed it."""
@@ -102,7 +104,7 @@ class Tracer(MatmulFinder):
             return
         self.launch.operations.append((name, current_site()))
         self.launch.writes_in_place |= bool(_WRITES_IN_PLACE.search(name))
-        is_affected = name in (*REDUCTIONS, "Assemble") or (internals.reinfers_valid_shapes and name != "View")
+        is_affected = name == "Assemble" or (internals.reinfers_valid_shapes and name != "View")
         if is_affected and any(map(self.has_lost_valid_shape, tensors)):
             self.launch.lost_valid_shape = self.launch.lost_valid_shape or current_site()
         if name == "View" and len(arguments) > 2:

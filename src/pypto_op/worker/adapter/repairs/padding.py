@@ -1,0 +1,68 @@
+"""Operations that take in the padding of a tail block. It is stale memory on a device, and zeros in the interpreter.
+
+A view does so if it states a larger valid shape than its source has. So does an operation on a block that another
+loop's body computed, since the compiler takes such a block for whole.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from pypto_op.worker.adapter.calculator import Callbacks
+from pypto_op.worker.adapter.repairs.valid_shapes import with_poison, with_valid_shape
+from pypto_op.worker.adapter.tracing.hooks import unobserved
+from pypto_op.worker.adapter.tracing.observers import Observer
+from pypto_op.worker.adapter.tracing.tracer import REDUCTIONS, Tracer, valid_shape
+from pypto_op.worker.adapter.versions import internals, scalar
+
+_KEEP_THEIR_OPERANDS = re.compile("View|Reshape|Move|Assemble|TensorData|Scatter|Atomic|_$")
+
+
+class Padding(Observer):
+    def __init__(self, callbacks: Callbacks, tracer: Tracer) -> None:
+        self._callbacks, self._tracer = callbacks, tracer
+
+    def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
+        if name == "View" and len(arguments) == 4:
+            return proceed(self._as_viewed(*arguments), *arguments[1:])
+        if _KEEP_THEIR_OPERANDS.search(name):
+            return proceed(*arguments)
+        # Where a result keeps its recorded valid shape, the padding shows only along a reduced axis.
+        reduced = [arguments[1]] if name in REDUCTIONS and isinstance(arguments[1], int) else []
+        return proceed(*self._as_compiled(arguments, None if internals.reinfers_valid_shapes else reduced))
+
+    def _as_viewed(self, source: Any, block: Sequence[int], valid: Sequence[Any], offsets: Sequence[Any]) -> Any:
+        if not self._tracer.is_tail(source) or not self._is_known(source):
+            return source
+        sizes = zip(valid_shape(source), source.GetShape(), valid, offsets, strict=True)
+        widened = [
+            axis
+            for axis, (own, whole, wanted, offset) in enumerate(sizes)
+            if str(own) != str(whole) and (str(own), "0") != (str(scalar(wanted)), str(scalar(offset)))
+        ]
+        return self._whole(source, widened) if widened else source
+
+    def _as_compiled(self, value: Any, axes: Sequence[int] | None) -> Any:
+        """Whole on the given axes, or on all."""
+        if isinstance(value, list | tuple):
+            return type(value)(self._as_compiled(each, axes) for each in value)
+        if not isinstance(value, unobserved.Tensor) or not self._tracer.is_tail_from_elsewhere(value):
+            return value
+        lost = range(value.Dim()) if axes is None else axes
+        return self._whole(value, lost if self._tracer.has_lost_valid_shape(value) else ())
+
+    def _whole(self, tensor: Any, axes: Iterable[int]) -> Any:
+        recorded, valid = valid_shape(tensor), valid_shape(tensor)
+        short = [axis for axis in axes if str(recorded[axis]) != str(tensor.GetShape()[axis])]
+        for axis in short:
+            valid[axis] = tensor.GetShape()[axis]
+        whole = with_valid_shape(tensor, valid)
+        for axis in short if self._is_known(tensor) else ():
+            whole = with_poison(self._callbacks, self._tracer.launch, whole, valid, axis, recorded[axis])
+        return whole
+
+    def _is_known(self, tensor: Any) -> bool:
+        """Otherwise its recorded valid shape may be another iteration's."""
+        buffer = self._tracer.buffer(tensor)
+        is_in_scope = buffer.loops == tuple(self._tracer.loops[: len(buffer.loops)])
+        return buffer in self._tracer.computed_here or (is_in_scope and not buffer.replaced and not buffer.is_workspace)
