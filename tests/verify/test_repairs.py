@@ -250,3 +250,17 @@ def test_a_tail_block_from_an_outer_loop_is_whole_as_in_the_compiled_kernel(bare
     case = first_case(bare_op(impl, golden))
     assert case.status == ("fail" if said else "pass"), case.message
     assert not said or (said in case.message and "view it again with valid_shape" in str(case.findings))
+
+
+def test_a_valid_shape_past_the_block_and_a_tensor_declared_empty_are_no_faults(bare_op, first_case):
+    impl = """
+        @jit
+        def kernel(x: Rows(), y: Rows()):
+            pypto.set_vec_tile_shapes(16, 64)
+            for i in pypto.loop((x.shape[0] + 15) // 16):
+                result = pypto.tensor()
+                result.move(pypto.view(x, [16, 64], [i * 16, 0], valid_shape=[x.shape[0] - i * 16, 64]) + 1.0)
+                pypto.assemble(pypto.view(result, [16, 64], [0, 0]), [i * 16, 0], y)
+        """
+    case = first_case(bare_op(impl))
+    assert case.status == "pass", case.message

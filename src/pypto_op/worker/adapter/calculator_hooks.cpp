@@ -1,6 +1,7 @@
 // Lets Python take over single calls to PyPTO's calculator, and has the calculator move fp8 without converting it.
 //
 // It is compiled against the header that this very PyPTO ships. calculator.py makes the marks that it looks for.
+#include <algorithm>
 #include <stdexcept>
 #include <unordered_map>
 #include <utility>
@@ -40,6 +41,13 @@ void call_back(int64_t index, int64_t scalar, const TensorData &out, const Tenso
     if (!callback(index, scalar, &result, &source)) throw std::runtime_error("a repair of pypto-op's failed");
 }
 
+// A view may state a valid shape that is larger than its block. A device works tile by tile, so it stops at the block.
+TensorData cropped(TensorData in, const TensorData &out) {
+    for (size_t axis = 0; in.shape.size() == out.shape.size() && axis < in.shape.size(); axis++)
+        if (out.shape[axis] == out.rawShape[axis]) in.shape[axis] = std::min(in.shape[axis], out.shape[axis]);
+    return in;
+}
+
 template <typename... Flags>
 void hook_copy(void (*&entry)(const TensorData &, const TensorData &, Flags...)) {
     static auto stock = entry;
@@ -48,7 +56,7 @@ void hook_copy(void (*&entry)(const TensorData &, const TensorData &, Flags...))
             return call_back(mark - 1, in.storageOffset - mark * VIEW_MARK, out, in, 0);
         if (tracks_origins) origins[out.dataPtr] = in.dataPtr;
         try {
-            stock(out, in, flags...);
+            stock(out, (flags || ...) ? in : cropped(in, out), flags...);
         } catch (const std::exception &) {
             if (!outlasts_failed_copies) throw;
             has_copy_failed = true;

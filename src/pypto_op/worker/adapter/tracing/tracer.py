@@ -45,7 +45,7 @@ class Tracer(MatmulFinder):
         self._recording = False
 
     def buffer(self, tensor: Any) -> Buffer:
-        return self._buffers.get(identity(tensor)) or self._register(tensor, Buffer(tensor.GetName() or "a block"))
+        return self._buffers.get(identity(tensor)) or self._register(tensor, Buffer(_name(tensor) or "a block"))
 
     def is_tail(self, tensor: Any) -> bool:
         is_block = self.buffer(tensor).argument is None and not tensor.IsEmpty() and min(tensor.GetShape()) > 0
@@ -148,7 +148,7 @@ class Tracer(MatmulFinder):
     def _use(self, tensor: Any) -> Buffer:
         buffer = self.buffer(tensor)
         if buffer.is_workspace and not buffer.name:  # it is named only after it is made
-            buffer.name = tensor.GetName() or self._variables.get(buffer, "a pypto.tensor")
+            buffer.name = _name(tensor) or self._variables.get(buffer, "a pypto.tensor")
             self.launch.buffers.append(buffer)
         return buffer
 
@@ -189,6 +189,11 @@ class Tracer(MatmulFinder):
             return -(-len(range(*limits)) // int(max(options.get("unroll_list") or [1])))
         except (NameError, SyntaxError, TypeError, ValueError, LookupError, ArithmeticError):
             return None
+
+
+def _name(tensor: Any) -> str:
+    """An optional operand that was left out is an empty tensor, which has no name to ask for."""
+    return "" if tensor.IsEmpty() else tensor.GetName()
 
 
 def _in_current_line(pattern: str) -> str | None:
