@@ -108,7 +108,7 @@ class Aliases(Observer):
             self._join(name, shape, self._memories[self._tracer.buffer(scattered)]).outdated.add(name)
             return proceed(scattered, value)
         self._write(target, whole=True)
-        if value.Dim() != len(shape) and self._tracer.launch.arguments:  # a script's own graph may change its shape
+        if value.Dim() != len(shape):
             value = _reshaped(value, shape)
         elif value is source and source_name.argument is None and source_name not in self._tracer.computed_here:
             valid = valid_shape(value)
