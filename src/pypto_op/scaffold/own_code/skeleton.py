@@ -88,7 +88,9 @@ def _tensor(
         )
     shape: Shape = list(tensor.shape) or [1]  # PyPTO has no 0-d tensors
     dtype = f"pypto.DT_{PYPTO_DTYPES[tensor.dtype]}"
-    filled_as = dtype if "float" in tensor.dtype else "pypto.DT_FP32" if tensor.dtype == "bool" else "pypto.DT_INT32"
+    # An A2 casts to 8 bits only from fp16.
+    cast_from = {"bool": "FP32", "int8": "FP16", "uint8": "FP16"}.get(tensor.dtype, "INT32")
+    filled_as = dtype if "float" in tensor.dtype else f"pypto.DT_{cast_from}"
 
     def along(here: object, fixed: object = None, other: object = 1) -> str:
         parts = (
