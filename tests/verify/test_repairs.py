@@ -36,13 +36,14 @@ def to_int8(saturation):
     return elementwise(cast, y="pypto.DT_INT8", output="torch.int8")
 
 
-MOVE_AFTER_A_LOOP = """
+FILLING_A_STAGE = """
     @jit
     def kernel(x: pypto.Tensor([], F32), y: pypto.Tensor([], F32)):
         pypto.set_vec_tile_shapes(16, 64)
         stage = pypto.tensor([32, 64], F32, "stage")
         for i in pypto.loop(2):
-            pypto.assemble(pypto.view(x, [16, 64], [i * 16, 0]) + 1.0, [i * 16, 0], stage)
+            pypto.assemble(pypto.view(x, [16, 64], [i * 16, 0]) + 1.0, [i * 16, 0], stage)"""
+MOVE_AFTER_A_LOOP = f"""{FILLING_A_STAGE}
         y.move(stage)
     """
 WRITE_THROUGH_A_RESHAPE = """
@@ -57,13 +58,7 @@ WRITE_THROUGH_A_RESHAPE = """
         kernel(x, y)
         return y.view(x.shape)
     """
-RESHAPE_IN_THE_FILLING_LOOP = """
-    @jit
-    def kernel(x: pypto.Tensor([], F32), y: pypto.Tensor([], F32)):
-        pypto.set_vec_tile_shapes(16, 64)
-        stage = pypto.tensor([32, 64], F32, "stage")
-        for i in pypto.loop(2):
-            pypto.assemble(pypto.view(x, [16, 64], [i * 16, 0]) + 1.0, [i * 16, 0], stage)
+RESHAPE_IN_THE_FILLING_LOOP = f"""{FILLING_A_STAGE}
             y.move(pypto.reshape(stage, [2, 16, 64], inplace=True))
 
     def bare_wrapper(x):

@@ -58,10 +58,13 @@ def ensure_calculator(torch_build: tuple[str, str, bool], notify: Notify) -> Non
         _run(["cmake", "--build", "build", "-j", str(min(4, len(os.sched_getaffinity(0))))], folder, notify)
         return next((folder / "build").rglob("libtile_fwk_calculator.so"))
 
+    def build_hooks(folder: Path) -> Path:
+        headers = [next((_package("pypto") / "lib").rglob(name)) for name in ("calc_api.h", "securec.h")]
+        includes = [f"-I{each}" for header in headers for each in (header.parent, *header.parents[2].glob("include"))]
+        return _compiler(_HOOKS, "-D__DEVICE__", *includes)(folder)
+
     _build_once(calculator_path(), build, notify)
-    headers = [next((_package("pypto") / "lib").rglob(name)) for name in ("calc_api.h", "securec.h")]
-    includes = [f"-I{folder}" for header in headers for folder in (header.parent, *header.parents[2].glob("include"))]
-    _build_once(_hooks_path(), _compiler(_HOOKS, "-D__DEVICE__", *includes), notify)
+    _build_once(_hooks_path(), build_hooks, notify)
 
 
 def ensure_patch() -> Path | None:

@@ -92,8 +92,10 @@ class Policy:
         self, actual: torch.Tensor, expected: torch.Tensor, leniency: Callable[[], Leniency] = lambda: Leniency(None)
     ) -> Judgement:
         """`leniency` takes further runs of the golden, so it is asked for only after a mismatch."""
-        if self._is_biased(actual, expected):
-            return Judgement(Comparison(actual, expected, 0.0, 0.0))
+        if self._limits_steps(actual, expected):
+            exact = Comparison(actual, expected, 0.0, 0.0)
+            if exact["out_of_tolerance_ratio"] > FP8_STEP_SHARE:
+                return Judgement(exact)
         judgement = self._judge(actual, expected, Leniency(None))
         first = judgement.comparison
         is_exact = self.tolerance(expected.dtype) == Tolerance(0, 0) and _default(expected.dtype)
@@ -102,13 +104,11 @@ class Policy:
         second = self._judge(actual, expected, leniency())
         return second if second.comparison.all_close or self.basis != "declared" else judgement
 
-    def _is_biased(self, actual: torch.Tensor, expected: torch.Tensor) -> bool:
+    def _limits_steps(self, actual: torch.Tensor, expected: torch.Tensor) -> bool:
         """A step of fp8 is up to a quarter of the value. Rounding noise costs only a few elements such a step."""
         is_fp8 = expected.is_floating_point() and expected.element_size() == 1 and actual.dtype == expected.dtype
         is_stated = any(source.rtol is not None or source.atol is not None for source in self.stated)
-        if not is_fp8 or is_stated or actual.shape != expected.shape or expected.numel() < FEW_ELEMENTS:
-            return False
-        return bool(Comparison(actual, expected, 0.0, 0.0)["out_of_tolerance_ratio"] > FP8_STEP_SHARE)
+        return is_fp8 and not is_stated and actual.shape == expected.shape and expected.numel() >= FEW_ELEMENTS
 
     def _judge(self, actual: torch.Tensor, expected: torch.Tensor, leniency: Leniency) -> Judgement:
         given = self.tolerance(expected.dtype)
