@@ -200,3 +200,19 @@ def test_memory_gains_the_sections_that_it_lacks(saved):
 @pytest.mark.parametrize("text", ["#\n#n1 Ωμ ±", ":eé×md", "）从x\n", ""])
 def test_short_utf_8_is_not_taken_for_gbk(saved, text):
     assert read_text(saved(text.encode(), "notes.md")) == text
+
+
+@pytest.mark.parametrize(
+    ("written", "families", "unknown"),
+    [
+        ("[A3, a2]", ("A3", "A2"), None),
+        ("Atlas 800T A2/A3", ("A2", "A3"), None),
+        ("[Ascend910B3, Ascend 950PR, 910B]", ("A2", "A5"), None),
+        ("950", ("A5",), None),
+        ("A2, 310P", ("A2",), "'310P'"),
+    ],
+)
+def test_chips_by_family_or_by_name(saved, written, families, unknown):
+    manifest = read_manifest(saved(f"---\nchips: {written}\n---\n", "SPEC.md"))
+    assert manifest.chips == families
+    assert [unknown in warning for warning in manifest.warnings] == ([True] if unknown else [])

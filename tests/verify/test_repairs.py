@@ -228,8 +228,13 @@ def test_the_right_kernel_passes_and_its_twin_fails(bare_op, first_case, name):
         ("v + 1.0", "x + 1", by_version("past the end", None, None)),  # a result keeps its recorded valid shape
         ("tail(x, start) + pypto.sum(v, 0, True)", "torch.cat([b + b.sum(0) for b in x.split(16)])", "not finite"),
         ("tail(x, start) + pypto.sum(v, 1, True)", "x + x.sum(1, True)", None),
+        (
+            "pypto.matmul(tail(x, start), pypto.matmul(v, v, F32, a_trans=True), F32)",
+            "torch.cat([b @ (b.T @ b) for b in x.split(16)])",
+            "not finite",
+        ),
     ],
-    ids=["stored", "added to", "summed across its padding", "summed along its rows"],
+    ids=["stored", "added to", "summed across its padding", "summed along its rows", "multiplied across its padding"],
 )
 def test_a_tail_block_from_an_outer_loop_is_whole_as_in_the_compiled_kernel(bare_op, first_case, stored, golden, said):
     impl = f"""
@@ -240,6 +245,7 @@ def test_a_tail_block_from_an_outer_loop_is_whole_as_in_the_compiled_kernel(bare
         def kernel(x: Rows(), y: Rows()):
             for start, v in blocks(x):
                 for _ in pypto.loop(1):
+                    pypto.set_cube_tile_shapes([16, 16], [16, 16], [64, 64])
                     pypto.assemble({stored}, [start, 0], y)
         """
     case = first_case(bare_op(impl, golden))

@@ -10,7 +10,7 @@ import msgspec
 
 from pypto_op.errors import UserError
 from pypto_op.files import shown
-from pypto_op.spec.chip_families import CHIP_FAMILIES, chip_family
+from pypto_op.spec.chip_families import KNOWN_CHIPS, families_in
 from pypto_op.spec.dtypes import dtype_name
 from pypto_op.spec.expressions import Shape, evaluate, read_shape
 from pypto_op.spec.fields import SCHEMA_VERSION, StatedTolerance, fold_keys, read_fields
@@ -36,7 +36,7 @@ class FrontMatter(msgspec.Struct):
     schema_version: int = SCHEMA_VERSION
     op_name: str = ""
     description: str = ""
-    chips: list[str] | str = []
+    chips: Any = None
     supported_dtypes: list[str] | str = []
     p0_shapes: Any = None
     tolerance: dict[str, Any] = {}
@@ -67,7 +67,7 @@ class Manifest:
     outputs: dict[str, TensorSpec] = field(default_factory=dict)
     roofline: Roofline | None = None
     warnings: list[str] = field(default_factory=list)
-    chips: tuple[str, ...] = CHIP_FAMILIES[:1]
+    chips: tuple[str, ...] = ()
 
     @property
     def fixed_dims(self) -> dict[str, int]:
@@ -146,13 +146,20 @@ def read_manifest(path: Path) -> Manifest:
         outputs=_signature(head.outputs, f"{where}: outputs", warnings),
         roofline=read_fields(head.roofline, Roofline, f"{where}: roofline") if head.roofline else None,
         warnings=warnings,
-        chips=tuple(chip_family(name, f"{where}: chips") for name in names(head.chips)) or CHIP_FAMILIES[:1],
+        chips=_chips(head.chips or [], where, warnings),
     )
 
 
 def names(raw: list[Any] | str) -> list[str]:
     """A list of names, also when it is written as "M, N"."""
     return re.findall(r"[^\s,，]+", raw) if isinstance(raw, str) else [str(name).strip() for name in raw]
+
+
+def _chips(raw: Any, where: str, warnings: list[str]) -> tuple[str, ...]:
+    entries = [str(entry) for entry in raw] if isinstance(raw, list) else re.split("[,，、/]", str(raw))
+    unknown = [entry.strip() for entry in entries if not families_in(entry)]
+    warnings += [f"{where}: chips: {entry!r} is none of {KNOWN_CHIPS}, and is not checked for" for entry in unknown]
+    return tuple(dict.fromkeys(families_in(" ".join(entries))))
 
 
 def _range(raw: Any, where: str) -> tuple[float, float]:

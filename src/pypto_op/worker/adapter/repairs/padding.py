@@ -27,9 +27,11 @@ class Padding(Observer):
             return proceed(self._as_viewed(*arguments), *arguments[1:])
         if _KEEP_THEIR_OPERANDS.search(name):
             return proceed(*arguments)
+        if internals.reinfers_valid_shapes:
+            return proceed(*self._as_compiled(arguments, None))
         # Where a result keeps its recorded valid shape, the padding shows only along a reduced axis.
-        reduced = [arguments[1]] if name in REDUCTIONS and isinstance(arguments[1], int) else []
-        return proceed(*self._as_compiled(arguments, None if internals.reinfers_valid_shapes else reduced))
+        reduced = _reduced_axes(name, arguments)
+        return proceed(*(self._as_compiled(each, reduced.get(at, [])) for at, each in enumerate(arguments)))
 
     def _as_viewed(self, source: Any, block: Sequence[int], valid: Sequence[Any], offsets: Sequence[Any]) -> Any:
         if not self._tracer.is_tail(source) or not self._is_known(source):
@@ -66,3 +68,11 @@ class Padding(Observer):
         buffer = self._tracer.buffer(tensor)
         is_in_scope = buffer.loops == tuple(self._tracer.loops[: len(buffer.loops)])
         return buffer in self._tracer.computed_here or (is_in_scope and not buffer.replaced and not buffer.is_workspace)
+
+
+def _reduced_axes(name: str, arguments: Sequence[Any]) -> dict[int, list[int]]:
+    """By the position of the operand."""
+    if name in ("Matmul", "BatchMatmul"):
+        left_is_transposed, right_is_transposed = arguments[3:5]
+        return {1: [-2 if left_is_transposed else -1], 2: [-1 if right_is_transposed else -2]}
+    return {0: [arguments[1]]} if name in REDUCTIONS and isinstance(arguments[1], int) else {}
