@@ -1,6 +1,7 @@
 """Run a PyPTO checkout's own tests, unchanged, through `pypto-op run`. Upstream runs them on real NPUs.
 
-The PyPTO that is installed should be the checkout's version. Prints a table, and the cause of each miss.
+The PyPTO that is installed should be the checkout's version. Prints a table, the cause of each miss, and each
+finding of the device's rules.
 """
 
 import argparse
@@ -54,13 +55,15 @@ def _report(test, outcome, cause="", seconds=0.0):
 class Checkout:
     def __init__(self, root, timeout):
         self.root, self.timeout = root.resolve(), timeout
+        self.findings = set()
 
     def run(self, *words, **variables):
         """The exit code, and what `run` says of the script."""
-        command = [PYPTO_OP, "run", f"--timeout={self.timeout}", *map(str, words)]
+        command = [PYPTO_OP, "run", "--sanitize", f"--timeout={self.timeout}", *map(str, words)]
         path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).resolve().parent)]))
         env = {**os.environ, "PYTHONPATH": path, **variables}
         done = subprocess.run(command, cwd=self.root, env=env, capture_output=True, text=True, errors="replace")
+        self.findings.update(re.findall(r"^pypto-op run: ((?:error|warning): .* \[[a-z-]+\])$", done.stderr, re.M))
         errors = re.findall(r"^(?:pypto-op run: error: |[\w.]*(?:Error|Exception|Failure)\b).*", done.stderr, re.M)
         return done.returncode, (errors or [f"exit code {done.returncode}"])[-1]
 
@@ -122,6 +125,8 @@ def main():
         sys.stdout.flush()
         misses += failed
     print(*(f"\n- {test}: {cause[:300]}" for test, cause in misses), sep="")
+    tally = collections.Counter(finding.partition(":")[0] for finding in checkout.findings)
+    print(f"\nFindings: {tally['error']} errors, {tally['warning']} warnings", *sorted(checkout.findings), sep="\n- ")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from pypto_op.report.formats import as_json, as_junit
 from pypto_op.report.page import as_html
 from pypto_op.report.saving import saver
 from pypto_op.runtime.backend import RUN_MODES, resolve_mode
+from pypto_op.spec.chip_families import read_chips
 from pypto_op.spec.folder import Operator, Target, all_operators, find_operator
 from pypto_op.verification.changes import changed_operators
 from pypto_op.verification.lint_advice import add_lint_advice
@@ -28,6 +29,8 @@ def verify(
     full: bool = False,
     suite: str | Path | None = None,
     run_mode: str = "auto",
+    chip: str | Iterable[str] | None = None,
+    strict: bool = False,
     jobs: int | None = None,
     timeout: float | None = None,
     memory: float | None = None,
@@ -54,13 +57,21 @@ def verify(
         raise UserError(f"there is no run mode {run_mode!r}.{suggestion(run_mode, RUN_MODES)}")
     seconds = _positive("timeout", os.environ.get("PYPTO_OP_TIMEOUT") or None if timeout is None else timeout)
     at_once, memory_gib = math.ceil(_positive("jobs", jobs) or 0) or None, _positive("memory", memory)
+    chips = read_chips(chip)
     reports = ((json, "verify", as_json), (junit, "junit", as_junit), (html, "html", as_html))
     savers = [saver(Path(path), kind, render) for path, kind, render in reports if path]
     if not chosen:
         return RunResult("unchecked", resolve_mode(run_mode), {}, [])
     try:
         with Runner(
-            run_mode, jobs=at_once, seconds=seconds, memory_gib=memory_gib, wait=wait, verbose=verbose
+            run_mode,
+            jobs=at_once,
+            seconds=seconds,
+            memory_gib=memory_gib,
+            wait=wait,
+            verbose=verbose,
+            chip=chips,
+            strict=strict,
         ) as runner:
             runner.on_progress = on_progress or runner.on_progress
             result = verify_operators(runner, chosen, selection, _target)

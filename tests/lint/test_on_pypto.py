@@ -10,7 +10,6 @@ from lint.on_pypto import call_wrapper
 from versions import PYPTO, by_version
 
 from pypto_op.lint.rules import RULES
-from pypto_op.records.outcome import Options
 from pypto_op.runtime.backend import Backend
 
 pytestmark = pytest.mark.slow
@@ -58,7 +57,8 @@ def backend():
 def run(backend, tmp_path):
     def outcome(files, rows=64):
         (path,) = write(tmp_path, files)
-        return backend.run_with(Options(sanitize=False), call_wrapper, str(path), rows)
+        with backend.using(sanitize=False):
+            return backend.run(call_wrapper, str(path), rows)
 
     return outcome
 

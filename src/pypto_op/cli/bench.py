@@ -24,7 +24,7 @@ from pypto_op.spec.folder import Operator, find_operator
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("operator", nargs="?", metavar="OP", help="a name under custom/, or a folder")
     options.add_selection_flags(parser)
-    options.add_run_flags(parser)
+    options.add_run_flags(parser, has_own_chip=True)
     timing = parser.add_argument_group("what is timed")
     timing.add_argument(
         "--against", action="append", default=[], metavar="FILE.py:FUNCTION", help="a competitor; may be repeated"

@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import sys
+from collections import Counter
 from dataclasses import asdict, dataclass, replace
 
 from pypto_op import __version__
@@ -44,6 +45,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, fit to paste in a bug report")
     parser.add_argument("--npu", action="store_true", help="check only whether kernels can run on an NPU")
     parser.add_argument(
+        "--conformance",
+        action="store_true",
+        help="also hold each operation to its documented values, on the CPU and on an NPU if there is one",
+    )
+    parser.add_argument("--wait", action="store_true", help="with --conformance, queue for a chip when all are busy")
+    parser.add_argument(
         "--clone-pto-isa",
         nargs="?",
         const=os.environ.get("PYPTO_OP_PTO_ISA_URL") or pto_isa.DEFAULT_URL,
@@ -58,13 +65,17 @@ def run(args: argparse.Namespace) -> int:
     mode = "npu" if args.npu or chips.has_npu() else "cpu"
     checks = _gate() if args.npu else _npu_host() if mode == "npu" else _cpu_host()
     ready = all(check.status != "fail" for check in checks)
+    if args.conformance and ready:
+        has_cpu_mode = any(check.name == "cpu mode" and check.status == "ok" for check in checks)
+        for each in dict.fromkeys(["cpu" if has_cpu_mode else mode, mode]):
+            checks += _conformance(each, args.wait)
     if args.json:
         print(_as_json(checks, mode, ready))
     elif args.npu and not ready:
         require(checks, "run kernels on an NPU (`make verify RUN_MODE=cpu` checks values without one)")
     else:
         print(*map(_as_text, checks), f"\n{'Ready' if ready else 'Not ready'} for {mode} mode.", sep="\n")
-    return 0 if ready else 2
+    return 2 if not ready else 1 if any(check.status == "fail" for check in checks) else 0
 
 
 def _clone_pto_isa(url: str) -> None:
@@ -111,6 +122,24 @@ def _cpu_mode() -> Check:
         fix = compilers.fix or pip_install(*repair)
         return Check("cpu mode", "fail", " ".join(str(error).split()), fix)
     return Check("cpu mode", "ok", "the canary kernel gives the right values")
+
+
+def _conformance(mode: str, wait: bool) -> list[Check]:
+    """A line for each case that differs, and one for all."""
+    # Imported here, since the rest of doctor must run where the toolkit's dependencies are missing.
+    from pypto_op.cli.progress import showing_progress
+    from pypto_op.spec import conformance
+    from pypto_op.verification.conformance import check_conformance
+    from pypto_op.verification.runner import Runner
+
+    with Runner(mode, wait=wait) as runner, showing_progress() as runner.on_progress:
+        results = check_conformance(runner, conformance.cases())
+    name, tally = f"{mode} values", Counter(each.status for each in results)
+    differing = [Check(name, "fail", f"{each.name}: {each.detail}") for each in results if each.status == "fail"]
+    summary = f"{tally['ok']} of {tally['ok'] + tally['fail']} cases give the expected values"
+    summary += f"; {tally['skip']} are for another chip or version of PyPTO" if tally["skip"] else ""
+    fix = "report these lines to pypto-op: cpu mode misjudges such kernels" if differing else ""
+    return [*differing, Check(name, "fail" if differing else "ok", summary, fix)]
 
 
 def _advisory(check: Check) -> Check:

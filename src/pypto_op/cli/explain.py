@@ -1,4 +1,4 @@
-"""`pypto-op explain`: the cause and fix for an error code, or for the errors in a log."""
+"""`pypto-op explain`: the cause and fix for an error code, a rule, or the errors in a log."""
 
 import argparse
 import os
@@ -6,11 +6,13 @@ import re
 import sys
 from pathlib import Path
 
-from pypto_op.errors import UserError
+from pypto_op.errors import UserError, suggestion
 from pypto_op.host.explain import explain, logged_errors
+from pypto_op.spec.device_rules import DEVICE_RULES, suppression
 from pypto_op.spec.text import decode_log
 
 _BARE_CODE = re.compile(r"F[0-9A-F]{5}", re.IGNORECASE)
+_RULE_NAME = re.compile(r"\[?[a-z]+(-[a-z0-9]+)+\]?")
 _SHOWN_LOG_LINES = 5
 
 
@@ -18,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "sources",
         nargs="*",
-        metavar="CODE|LOG",
-        help="a code such as F21004 or 507015, a pasted message, a log file or folder, or - for standard input",
+        metavar="CODE|RULE|LOG",
+        help="a code such as F21004 or 507015, a rule, a pasted message, a log file or folder, or - for standard input",
     )
     parser.add_argument(
         "--pypto-version", metavar="VERSION", help="the PyPTO that failed; some codes differ by version"
@@ -29,6 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not args.sources and sys.stdin.isatty():
         raise UserError("give an error code, a message or a log, for example `pypto-op explain F21004`")
+    if args.sources and all(_RULE_NAME.fullmatch(name) and not os.path.exists(name) for name in args.sources):
+        print("\n\n".join(_about(name.strip("[]")) for name in args.sources))
+        return 0
     text = "\n".join(map(_read, args.sources or ["-"]))
     explanations = explain(text, args.pypto_version)
     paragraphs = [
@@ -42,6 +47,20 @@ def run(args: argparse.Namespace) -> int:
     if not explanations:
         raise UserError("found no PyPTO or CANN error code, and no message that pypto-op knows")
     return 0
+
+
+def _about(name: str) -> str:
+    if rule := DEVICE_RULES.get(name):
+        return (
+            f"{name}\n  Cause:  {rule.summary}\n  Fix:    {rule.fix}\n  Source: in hicann/pypto, {rule.source}\n"
+            f"  If your device disagrees, add `{suppression(name)}` to the line."
+        )
+    from pypto_op.lint.explain import explanation  # an error code does not pay for this import
+    from pypto_op.lint.rules import RULES
+
+    if name not in RULES:
+        raise UserError(f"there is no rule {name!r}.{suggestion(name, [*DEVICE_RULES, *RULES])}")
+    return explanation(RULES[name]).rstrip()
 
 
 def _read(source: str) -> str:

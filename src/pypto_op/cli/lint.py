@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from pypto_op.lint.garbage import collection_paused, forget_until_exit
+from pypto_op.spec.chip_families import read_chips
 from pypto_op.spec.layout import path_of
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="VERSION",
         help="a release of PyPTO, or master (default: the workspace's setting, else the installed one)",
     )
+    parser.add_argument("--chip", action="append", metavar="A2|A3|A5", help="default: SPEC.md's chips, else A2")
     parser.add_argument("--select", type=_rule_names, metavar="RULES", help="run only these, separated by commas")
     parser.add_argument("--ignore", type=_rule_names, metavar="RULES", help="skip these, separated by commas")
     parser.add_argument("--explain", metavar="RULE", help="show what a rule is for, with a bad and a good example")
@@ -58,6 +60,7 @@ def _run(args: argparse.Namespace) -> int:
         print(explanation(rule_named(args.explain)), end="")
         return 0
     options = {name: getattr(args, name) for name in ("target_version", "select", "ignore")}
+    options["chips"] = read_chips(args.chip) or None
     linter = Linter({name: value for name, value in options.items() if value is not None})
     findings = linter.lint([Path(path) if Path(path).exists() else path_of(path) for path in args.paths or ["."]])
     FORMATS[args.format](findings)

@@ -19,7 +19,7 @@ _Number = TypeVar("_Number", int, float)
 _REMINDER_SECONDS = 5
 
 
-def add_run_flags(parser: argparse.ArgumentParser, can_be_verbose: bool = True) -> None:
+def add_run_flags(parser: argparse.ArgumentParser, can_be_verbose: bool = True, has_own_chip: bool = False) -> None:
     parser.add_argument(
         "--run_mode",
         "--run-mode",
@@ -46,9 +46,18 @@ def add_run_flags(parser: argparse.ArgumentParser, can_be_verbose: bool = True) 
         "--memory", type=positive(float), metavar="GIB", help="for each case (default: a share of what is free)"
     )
     parser.add_argument("--wait", action="store_true", help="queue for a chip when all are busy")
+    add_device_flags(parser, has_own_chip)
     parser.set_defaults(verbose=False)
     if can_be_verbose:
         parser.add_argument("--verbose", "-v", action="store_true", help="show what each case printed")
+
+
+def add_device_flags(parser: argparse.ArgumentParser, has_own_chip: bool = False) -> None:
+    parser.set_defaults(chips=None)
+    if not has_own_chip:
+        default = "SPEC.md's chips, else this host's, else A2"
+        parser.add_argument("--chip", dest="chips", action="append", metavar="A2|A3|A5", help=f"default: {default}")
+    parser.add_argument("--strict", action="store_true", help="make each warning about the device an error")
 
 
 def add_selection_flags(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +70,7 @@ def add_selection_flags(parser: argparse.ArgumentParser) -> None:
 def start_runner(args: argparse.Namespace) -> Runner:
     limits = {"jobs": args.jobs, "seconds": args.timeout, "memory_gib": args.memory}
     remind_of_idle_npu(args)
-    return Runner(args.run_mode, verbose=args.verbose, wait=args.wait, **limits)
+    return Runner(args.run_mode, verbose=args.verbose, wait=args.wait, chip=args.chips, strict=args.strict, **limits)
 
 
 def remind_of_idle_npu(args: argparse.Namespace) -> None:

@@ -2,13 +2,14 @@
 
 import argparse
 import sys
+from collections import Counter
 from pathlib import Path
 
-from pypto_op.cli.options import positive
+from pypto_op.cli.options import add_device_flags, positive
 from pypto_op.errors import UserError, closest
 from pypto_op.records.outcome import Failure
 from pypto_op.records.script import ScriptResult
-from pypto_op.report.text import printable
+from pypto_op.report.text import counted, printable
 from pypto_op.runtime.script import run_script
 
 
@@ -16,6 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.allow_abbrev = False
     parser.add_argument("--timeout", type=positive(float), metavar="SECONDS", help="for the script (default: none)")
     parser.add_argument("--memory", type=positive(float), metavar="GIB", help="default: most of what is free")
+    add_device_flags(parser)
+    parser.add_argument("--sanitize", action="store_true", help="also trace each view and assemble, as verify does")
     parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="a module, then its own arguments")
     parser.add_argument("words", nargs=argparse.REMAINDER, metavar="SCRIPT", help="a Python file, then its arguments")
 
@@ -26,7 +29,9 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("name a script, as in `pypto-op run example.py`, or a module after -m")
     if not args.module:
         _check_readable(Path(command[0]))
-    result = run_script(command, args.timeout, args.memory)
+    result = run_script(
+        command, args.timeout, args.sanitize, memory_gib=args.memory, chip=args.chips, strict=args.strict
+    )
     print(printable("\n".join(f"pypto-op run: {line}" for line in _account(result))), file=sys.stderr)
     return result.exit_code
 
@@ -46,25 +51,31 @@ def _account(result: ScriptResult) -> list[str]:
     lines += [f"the script called {name}, which is not supported on the CPU" for name in result.unsupported]
     for limit in dict.fromkeys(limit for launch in result.launches for limit in launch.limits):
         lines.append(f"note: {limit.site}: {limit}" if limit.site else f"note: {limit}")
-    lines += dict.fromkeys(f"warning: {warning}" for launch in result.launches for warning in launch.warnings)
+    found = {(each.rule, each.site): each for launch in result.launches for each in launch.findings}
+    findings = [each for each in found.values() if each.severity != "hint"]
+    lines += [f"{finding.severity}: {finding}" for finding in findings]
     if not all(launch.was_tiled for launch in result.launches):
         lines.append("note: kernels in a `pypto.function` block are interpreted without the compiler's tiling checks")
     if any(launch.asked_for_sim for launch in result.launches):
         lines.append("note: the script asked for sim mode, in which most scripts skip their comparisons")
     count, names = len(result.launches), list(dict.fromkeys(launch.kernel for launch in result.launches))
-    ending = f"exit code {result.exit_code}"
+    tally = Counter(finding.severity for finding in findings)
+    ending = "".join(f"{counted(n, severity)}; " for severity, n in tally.items()) + f"exit code {result.exit_code}"
     if not count:
         return [*lines, f"0 kernels ran on the CPU, so nothing was proved about any kernel; {ending}"]
     listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
     return [
         *lines,
-        f"{count} kernel{'s' * (count != 1)} ran on PyPTO's CPU interpreter ({listed}); {ending}",
+        f"{counted(count, 'kernel')} ran on PyPTO's CPU interpreter ({listed}); {ending}",
         "this is CPU evidence, judged only by the script's own checks; not yet run on an NPU",
     ]
 
 
 def _failure_lines(failure: Failure) -> list[str]:
     lines = f"error: {failure}".splitlines()
+    lines += [
+        f"error: {each}" for each in failure.findings[failure.kind == "device_limit" :] if each.severity == "error"
+    ]
     if failure.explanation:
         lines += [f"likely cause: {failure.explanation.cause}", f"fix: {failure.explanation.fix}"]
     return lines + ([f"log: {failure.log}"] if failure.log else [])

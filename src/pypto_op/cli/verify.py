@@ -13,7 +13,7 @@ from pypto_op.spec.folder import Target
 
 _OPTIONS = (
     *("case", "levels", "full", "suite", "json", "junit", "html"),
-    *("run_mode", "jobs", "timeout", "memory", "wait", "verbose"),
+    *("run_mode", "jobs", "timeout", "memory", "wait", "verbose", "strict"),
 )
 
 
@@ -54,7 +54,7 @@ def run_on(
                 print(printable("  ".join(columns).rstrip()))
         return 0
     options.remind_of_idle_npu(args)
-    keywords = {name: getattr(args, name) for name in _OPTIONS}
+    keywords = {name: getattr(args, name) for name in _OPTIONS} | {"chip": args.chips}
     with showing_progress() as on_progress:
         result = api.verify(*names, all=every, changed=changed, on_progress=on_progress, _target=target, **keywords)
     if result.operators or result.error:

@@ -9,7 +9,7 @@ from pypto_op.debug.modules import module_of
 from pypto_op.errors import UserError
 from pypto_op.records.cases import CaseRequest
 from pypto_op.records.drift import BisectReport, Findings
-from pypto_op.records.outcome import Options, Outcome
+from pypto_op.records.outcome import Outcome
 from pypto_op.records.run import CaseResult
 from pypto_op.report.text import case_details
 from pypto_op.spec.folder import Operator, Target
@@ -28,7 +28,7 @@ def bisect(
 ) -> BisectReport:
     """Raises UserError if there is nothing that could be run."""
     kind, job = ("checkpoint", jobs.compare_checkpoints) if checkpoints else ("value", jobs.find_drift)
-    with runner.backend.using(Options(discard_saves=checkpoints)):
+    with runner.backend.using(discard_saves=checkpoints):
         target, verdict = _choose(runner, operator, selection, module, checkpoints)
         (case,) = Selection(case_ids=(verdict.id,), suite=selection.suite).choose(operator)
         request = CaseRequest(operator, target, *case)

@@ -1,5 +1,6 @@
 """From paths to findings."""
 
+import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -19,6 +20,7 @@ from pypto_op.lint.rule import Finding, Problem, Rule
 from pypto_op.lint.rules import selected, syntax_error, too_complex
 from pypto_op.lint.settings import LintSettings, settings_for
 from pypto_op.lint.source import MAX_BYTES, Source
+from pypto_op.spec.chip_families import DEFAULT_CHIP
 from pypto_op.spec.python_source import InvalidPythonError, python_text
 
 _SKIPPED_FOLDERS = {"__pycache__", "_debug", "build", "dist", "node_modules", "site-packages"}
@@ -71,8 +73,16 @@ class Linter:
         if "pypto" not in source.text and not has_operator_name(path):
             return None
         program = analyse(source, api_for(settings.target_version))
+        program.chips = self._chips_for(path, settings)
         findings += engine.judge(program)
         return program
+
+    def _chips_for(self, path: Path, settings: LintSettings) -> tuple[str, ...]:
+        """An operator that names none is verified for the default chip, so it is linted for that."""
+        folder = operator_folder(path.parent)
+        if "chips" in self._overrides or not folder:
+            return settings.chips
+        return _stated_chips(folder / "SPEC.md") or settings.chips or (DEFAULT_CHIP,)
 
     def _lint_folder(self, path: Path, programs: dict[Path, Program | None]) -> Iterator[Finding]:
         def program_of(file: Path) -> Program | None:
@@ -99,6 +109,16 @@ class Linter:
             api_for(settings.target_version)
             self._engines[settings] = Engine(selected(settings))
         return self._engines[settings]
+
+
+def _stated_chips(spec: Path) -> tuple[str, ...]:
+    if not spec.is_file() or b"chips" not in spec.read_bytes().replace(b"\0", b""):
+        return ()
+    from pypto_op.spec.manifest import read_manifest  # slow to import
+
+    with contextlib.suppress(UserError):  # another rule reports a SPEC.md that cannot be read
+        return read_manifest(spec).chips
+    return ()
 
 
 def _is_python(file: Path) -> bool:

@@ -11,12 +11,14 @@ import msgspec
 from pypto_op.errors import UserError, suggestion
 from pypto_op.files import shown
 from pypto_op.lint.api import installed_version
+from pypto_op.spec.chip_families import read_chips
 
 _TABLE = "[tool.pypto-op.lint]"
 
 
 class LintSettings(msgspec.Struct, frozen=True, rename="kebab"):
     target_version: str = msgspec.field(default_factory=installed_version)
+    chips: tuple[str, ...] = ()  # for files whose SPEC.md names none
     select: tuple[str, ...] | None = None  # None selects every rule that is on by default
     extend_select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
@@ -61,4 +63,5 @@ def _read(path: Path) -> LintSettings | None:
     except msgspec.ValidationError as error:
         raise UserError(f"{shown(path)}: {_TABLE}: {error}") from None
     root = Path(glob.escape(str(path.parent)))
-    return msgspec.structs.replace(settings, exclude=tuple(str(root / pattern) for pattern in settings.exclude))
+    exclude = tuple(str(root / pattern) for pattern in settings.exclude)
+    return msgspec.structs.replace(settings, exclude=exclude, chips=read_chips(settings.chips))

@@ -34,7 +34,12 @@ class SharedRunner:
             with pytest.MonkeyPatch.context() as patch:
                 patch.setattr(sys, "path", self._import_path)  # or one operator could import another's modules
                 self._runner = Runner(
-                    options.pypto_run_mode, wait=options.pypto_wait, wait_flag="--pypto-wait", **limits
+                    options.pypto_run_mode,
+                    wait=options.pypto_wait,
+                    wait_flag="--pypto-wait",
+                    chip=options.pypto_chip,
+                    strict=options.pypto_strict,
+                    **limits,
                 )
         return self._runner
 

@@ -24,6 +24,7 @@ class KernelAxis:
     is_dynamic: bool
     blocks: tuple[int, ...]
     input_axis: tuple[str, int] | None  # where the wrapper passed an input on as it was
+    is_static: bool = False  # annotated pypto.STATIC
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,21 @@ from typing import Any, Generic, Literal, TypeVar, cast
 
 from pypto_op.files import shown
 from pypto_op.host.explain import Explanation
+from pypto_op.spec.chip_families import DEFAULT_CHIP
 
 Mode = Literal["npu", "cpu", "sim"]
 FailureKind = Literal[
-    "input", "exception", "signature", "kernel", "cannot_judge", "crash", "timeout", "memory", "host", "unknown_pypto"
+    "input",
+    "exception",
+    "signature",
+    "kernel",
+    "device_limit",
+    "cannot_judge",
+    "crash",
+    "timeout",
+    "memory",
+    "host",
+    "unknown_pypto",
 ]
 _Value = TypeVar("_Value", covariant=True)
 
@@ -25,21 +36,44 @@ class Site:
         return f"{shown(self.file)}:{self.line}"
 
 
+def brief(site: Site | None) -> str:
+    """For a message about another line. It does not depend on the working directory."""
+    return f"{Path(site.file).name}:{site.line}" if site else "an unknown line"
+
+
+Severity = Literal["error", "warning", "hint"]
+# The kinds that reports had before rules had names. Any other kind is its rule's name, with underscores.
+_RULE_OF_KIND = {
+    "uninitialised_read": "uninitialized-read",
+    "unwritten": "unwritten-output",
+    "annotation": "annotation-mismatch",
+}
+
+
 @dataclass(frozen=True)
 class SanitizerFinding:
-    """Something that the sanitizer saw. A `hint` matters only when the result is wrong."""
+    """A breach of one of spec/device_rules.py. A `hint` matters only when the result is wrong."""
 
-    kind: Literal[
-        "out_of_bounds", "uninitialised_read", "unwritten", "overlapping_writes", "unordered_read", "annotation"
-    ]
-    severity: Literal["error", "warning", "hint"]
+    kind: str
+    severity: Severity
     message: str
     site: Site | None
     iteration: str = ""
+    rule: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rule", _RULE_OF_KIND.get(self.kind) or self.kind.replace("_", "-"))
+
+    @classmethod
+    def of(
+        cls, rule: str, severity: Severity, message: str, site: Site | None, iteration: str = ""
+    ) -> "SanitizerFinding":
+        kind = next((kind for kind, name in _RULE_OF_KIND.items() if name == rule), rule.replace("-", "_"))
+        return cls(kind, severity, message, site, iteration)
 
     def __str__(self) -> str:
         place = ", ".join(filter(None, [str(self.site or ""), self.iteration and f"iteration {self.iteration}"]))
-        return f"{place}: {self.message}" if place else self.message
+        return f"{place}: {self.message} [{self.rule}]" if place else f"{self.message} [{self.rule}]"
 
 
 @dataclass(frozen=True)
@@ -89,6 +123,17 @@ class Options:
 
     sanitize: bool = True  # trace every view and assemble, in cpu mode
     discard_saves: bool = False  # torch.save writes no file
+    chips: tuple[str, ...] = ()  # from --chip
+    host_chip: str | None = None
+    strict: bool = False  # warnings are errors
+
+    def chips_for(self, stated: tuple[str, ...]) -> tuple[str, ...]:
+        """`stated` are SPEC.md's. The kernel is held to the limits of all, and compiled for the first."""
+        return self.chips or stated or (self.host_chip or DEFAULT_CHIP,)
+
+    @property
+    def flags(self) -> list[str]:
+        return [*(["--chip", ",".join(self.chips)] if self.chips else []), *(["--strict"] if self.strict else [])]
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,7 @@ class TargetResult(msgspec.Struct):
     cases: list[CaseResult]
     is_complete: bool  # every declared case was selected
     module: int | None = None
+    chips: list[str] = []  # whose rules it was held to. On an NPU, that chip's family, if it is known
 
     @property
     def status(self) -> Status:
@@ -123,6 +124,12 @@ class RunResult(msgspec.Struct):
     def passed(self) -> bool:
         """Whether values were compared and all of them matched. A run in sim mode compares none."""
         return self.status == "pass"
+
+    @property
+    def warnings(self) -> list[SanitizerFinding]:
+        """One for each rule and line."""
+        found = [each for operator in self.operators for case in operator.cases for each in case.findings]
+        return list({(each.rule, each.site): each for each in found if each.severity == "warning"}.values())
 
     @property
     def exit_code(self) -> int:

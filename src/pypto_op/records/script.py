@@ -19,7 +19,7 @@ class KernelRun:
     kernel: str
     asked_for_sim: bool
     limits: list[InterpreterLimit]
-    warnings: list[SanitizerFinding]
+    findings: list[SanitizerFinding]
     was_tiled: bool = True  # it went through the compiler's tiling checks
 
 

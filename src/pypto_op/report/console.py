@@ -4,7 +4,8 @@ import sys
 from collections import Counter
 
 from pypto_op.records.run import CaseResult, LeafResult, OperatorResult, RunResult, TargetResult
-from pypto_op.report.text import case_details, printable
+from pypto_op.report.text import case_details, counted, printable
+from pypto_op.spec.device_rules import GOLDEN_RULE
 
 PASS_MARKER, FAIL_MARKER = "[PRECISION_PASS]", "[PRECISION_FAIL]"
 
@@ -18,11 +19,12 @@ def print_run(run: RunResult) -> None:
         print(printable("\n".join(operator_lines(operator, run))))
     sys.stdout.flush()
     cases = [case for operator in run.operators for case in operator.cases]
+    warnings = f"; {counted(len(run.warnings), 'warning')}" if run.warnings else ""
     if run.status == "pass":
         names = run.operators[0].op if len(run.operators) == 1 else f"{len(run.operators)} operators"
-        print(PASS_MARKER, printable(f"{names}: {_tally(cases)} {EVIDENCE[run.run_mode]}"))
+        print(PASS_MARKER, printable(f"{names}: {_tally(cases)} {EVIDENCE[run.run_mode]}{warnings}"))
     elif run.status == "unchecked":
-        print(f"sim mode: {_tally(cases)}; values not checked. Use --run_mode cpu or npu for a verdict.")
+        print(f"sim mode: {_tally(cases)}; values not checked{warnings}. Use --run_mode cpu or npu for a verdict.")
     else:
         reasons = [run.error] if run.error else [first_problem(operator) for operator in run.operators]
         marker = FAIL_MARKER if run.status == "fail" else "error: no verdict:"
@@ -33,7 +35,8 @@ def operator_lines(operator: OperatorResult, run: RunResult) -> list[str]:
     versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
     lines = []
     for target in operator.targets:
-        lines += [f"{target.name} in {run.run_mode} mode ({versions})", *_target_lines(target)]
+        chips = f" for {', '.join(target.chips)}" if target.chips else ""
+        lines += [f"{target.name} in {run.run_mode} mode ({versions}){chips}", *_target_lines(target)]
     lines += [f"{operator.op}: note: {note}" for note in operator.notes]
     return lines or [f"{operator.op}: not verified"]
 
@@ -44,7 +47,9 @@ def first_problem(operator: OperatorResult) -> str:
             if case.status == operator.status and case.status in ("fail", "error"):
                 place = f"{case.site}: " if case.site else ""
                 name = f"{target.name} (module {target.module})" if target.module else target.name
-                return f"{name}, case {case.id}: {place}{case.headline}"
+                blamed = [each.site for each in case.findings if each.rule == GOLDEN_RULE and each.severity == "hint"]
+                cause = f"; the likely cause is the golden's own rounding, at {blamed[0]}" if blamed else ""
+                return f"{name}, case {case.id}: {place}{case.headline}{cause}"
     return operator.error
 
 
@@ -85,5 +90,5 @@ def _leaf_text(leaf: LeafResult) -> str:
 def _tally(cases: list[CaseResult]) -> str:
     counts = Counter(case.status for case in cases)
     ran = counts["pass"] + counts["unchecked"]
-    text = f"{ran} case{'s' * (ran != 1)} {'compiled' if counts['unchecked'] else 'matched'}"
+    text = f"{counted(ran, 'case')} {'compiled' if counts['unchecked'] else 'matched'}"
     return text + (f" ({counts['not_run']} derived not run)" if counts["not_run"] else "")

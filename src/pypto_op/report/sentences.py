@@ -121,7 +121,7 @@ def _place(region: Region) -> tuple[str, bool]:
 def _span(span: Span, rank: int) -> str:
     first, last, block = span.first, span.last, span.block
     nouns = {0: "row{}", rank - 1: "column{}"} if rank > 1 else {0: "element{}"}
-    noun = nouns.get(span.axis, f"position{{}} on axis {span.axis}").format("" if first == last else "s")
+    noun = nouns.get(span.axis, f"axis {span.axis}'s position{{}}").format("" if first == last else "s")
     if span.listed:
         return f"{noun} {', '.join(map(str, span.listed))}"
     if span.step > 1:

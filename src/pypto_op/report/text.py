@@ -3,12 +3,21 @@
 import re
 
 from pypto_op.records.run import CaseResult
+from pypto_op.spec.device_rules import GOLDEN_RULE, LIMITS, suppression
 
 
 def printable(text: str) -> str:
     """Users' text without control characters, and unable to pose as a verdict's marker."""
     shown = re.sub(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]", lambda found: ascii(found[0])[1:-1], text)
     return re.sub(r"\[(PRECISION_(?:PASS|FAIL))\]", lambda found: f"({found[1].lower()})", shown)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def about_rule(rule: str) -> str:
+    return f"`pypto-op explain {rule}` says more; if your device disagrees, add `{suppression(rule)}` to that line"
 
 
 def case_details(case: CaseResult) -> list[str]:
@@ -18,7 +27,9 @@ def case_details(case: CaseResult) -> list[str]:
         lines += (f"{case.site}: {case.message}" if case.site else case.message).splitlines()
     for leaf in (leaf for leaf in case.leaves if leaf.mismatch):
         lines += [f"{leaf.name}: {leaf.problem}", *(f"  {line}" for line in [*leaf.diagnosis, *leaf.worst])]
-    lines += [f"sanitizer: {finding}" for finding in case.findings if finding.severity != "warning"]
+    shown = [each for each in case.findings if each.severity != "warning" and each.message not in "".join(lines)]
+    lines += [str(each) if each.rule in (*LIMITS, GOLDEN_RULE) else f"sanitizer: {each}" for each in shown]
+    lines += [about_rule(each.rule) for each in case.findings if each.severity == "error"][:1]
     if case.explanation:
         lines += [f"likely cause: {case.explanation.cause}", f"fix: {case.explanation.fix}"]
     lines += [f"lint: {advice}" for advice in case.lint]

@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
@@ -18,6 +18,7 @@ from pypto_op.host import cann, chips, explain, readiness, toolchain
 from pypto_op.records.outcome import DeviceSetup, Failure, Mode, Options, Outcome
 from pypto_op.runtime.chip_pool import ChipPool
 from pypto_op.runtime.workers import ResourceLimits, Workers, available_memory
+from pypto_op.spec.chip_families import families_in, read_chips
 from pypto_op.worker import jobs as worker_jobs
 from pypto_op.worker.adapter import native
 from pypto_op.worker.adapter.errors import without_false_errors
@@ -30,6 +31,7 @@ DEFAULT_SECONDS = {"cpu": 60, "sim": 300, "npu": 600}
 
 _DEFAULT_OPTIONS = Options()
 _PROBE_SECONDS = 180
+_SURVEY_SECONDS = 5
 _KEPT_LOGS = 200
 # torch would load torch_npu by itself, and a device's runtime does not survive a fork.
 _NO_AUTOLOAD = {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
@@ -58,6 +60,8 @@ class Backend:
         memory_gib: float | None = None,
         wait: bool = False,
         wait_flag: str = "--wait",
+        chip: str | Iterable[str] | None = None,
+        strict: bool = False,
         pass_fds: Sequence[int] = (),
         variables: Mapping[str, str] | None = None,
         notify: Callable[[str], None] = lambda message: print(message, file=sys.stderr, flush=True),
@@ -65,7 +69,7 @@ class Backend:
         self.mode = resolve_mode(run_mode)
         self.jobs = jobs or len(os.sched_getaffinity(0))
         self.notify = notify
-        self.options = _DEFAULT_OPTIONS
+        self.options = _options(self.mode, read_chips(chip), strict)
         memory_bytes = memory_gib * 2**30 if memory_gib else 0.8 * available_memory() / min(self.jobs, 4)
         self.limits = ResourceLimits(seconds or DEFAULT_SECONDS[self.mode], int(memory_bytes))
         self._setup_limits = ResourceLimits(max(self.limits.seconds, 300), available_memory())
@@ -108,9 +112,9 @@ class Backend:
             self._chips.capacity = self.jobs if self._jobs_were_chosen else operators
 
     @contextlib.contextmanager
-    def using(self, options: Options) -> Iterator[None]:
-        """The options of every run inside the block that names none."""
-        before, self.options = self.options, options
+    def using(self, **changes: Any) -> Iterator[None]:
+        """Change the options of every run inside the block."""
+        before, self.options = self.options, dataclasses.replace(self.options, **changes)
         try:
             yield
         finally:
@@ -120,12 +124,8 @@ class Backend:
         self, job: Job[_Arguments, _Result], /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
     ) -> Outcome[_Result]:
         """Call `job` in a new child, with a `Device` and then the arguments."""
-        return self.run_with(self.options, job, *args, **kwargs)
-
-    def run_with(
-        self, options: Options, job: Job[_Arguments, _Result], /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
-    ) -> Outcome[_Result]:
         self.prepare()
+        options = self.options
 
         def attempt(chip: int | None) -> Outcome[_Result]:
             outcome = self._run(job, self.limits, chip, options, *args, **kwargs)
@@ -206,6 +206,20 @@ class Backend:
                 failure.message = "\n".join([failure.message, *explain.logged_errors(output)[:2]])
         if failure.kind != "input" and output.strip():
             failure.log = keep_log(output)
+
+
+def _options(mode: Mode, asked: tuple[str, ...], strict: bool) -> Options:
+    host_chip = _host_chip()
+    if mode == "npu" and host_chip and asked and asked != (host_chip,):
+        raise UserError(f"--chip says {','.join(asked)}, but this host's NPUs are {host_chip}; add --run_mode cpu")
+    return Options(chips=asked, host_chip=host_chip, strict=strict)
+
+
+def _host_chip() -> str | None:
+    with contextlib.suppress(UserError):  # a broken driver is reported where a chip is needed
+        names = [device.chip.name for device in chips.survey(_SURVEY_SECONDS)] if chips.has_npu() else []
+        return next((family for name in names for family in families_in(name)), None)
+    return None
 
 
 def run_without_device(job: Callable[[], _Result], seconds: float) -> Outcome[_Result]:

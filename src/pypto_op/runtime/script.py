@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from pypto_op.host import cann
-from pypto_op.records.outcome import Failure, Options, Outcome
+from pypto_op.records.outcome import Failure, Outcome
 from pypto_op.records.script import KernelRun, ScriptRequest, ScriptResult
 from pypto_op.runtime.backend import Backend
 from pypto_op.runtime.workers import read_logs
@@ -23,8 +23,8 @@ from pypto_op.worker import jobs
 _FORWARDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def run_script(command: Sequence[str], seconds: float | None, memory_gib: float | None) -> ScriptResult:
-    """The child appends to a journal as it goes, so the count is right however it ends."""
+def run_script(command: Sequence[str], seconds: float | None, sanitize: bool, **options: Any) -> ScriptResult:
+    """`options` are those of `Backend`. The child appends to a journal, so the count is right however it ends."""
     with contextlib.ExitStack() as stack:
         journal = stack.enter_context(tempfile.TemporaryFile())
         fcntl.fcntl(journal, fcntl.F_SETFL, os.O_APPEND)  # the script's own processes write to it too
@@ -35,14 +35,14 @@ def run_script(command: Sequence[str], seconds: float | None, memory_gib: float 
             "cpu",
             jobs=1,
             seconds=seconds or math.inf,
-            memory_gib=memory_gib,
             pass_fds=[*streams, journal.fileno()],
             variables={"ASCEND_SLOG_PRINT_TO_STDOUT": "0", "ASCEND_PROCESS_LOG_PATH": logs},  # PyPTO reads them once
+            **options,
         )
         stack.enter_context(backend)
         request = ScriptRequest(list(command), sys.path[1:], streams, journal.fileno(), os.environ.get(cann.HOME))
-        # With the sanitizer on, a failed launch would be tried again, and with it the whole script.
-        outcome = backend.run_with(Options(sanitize=False), jobs.run_script, request)
+        with backend.using(sanitize=sanitize):
+            outcome = backend.run(jobs.run_script, request)
         result = _result(outcome, _entries(journal))
         if result.failure:
             backend.add_cause(result.failure, outcome.output + read_logs(Path(logs)))
@@ -59,6 +59,8 @@ def _result(outcome: Outcome[None], entries: list[Any]) -> ScriptResult:
         result.exit_code, result.failure = 2, ending
     elif ending and outcome.exit_code < 0 and -outcome.exit_code not in _FORWARDED:
         result.failure = result.failure or ending
+    if any(finding.severity == "error" for launch in result.launches for finding in launch.findings):
+        result.exit_code = result.exit_code or 1
     return result
 
 

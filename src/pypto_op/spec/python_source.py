@@ -1,6 +1,8 @@
 """Reading a user's Python file as Python would, without running it."""
 
 import ast
+import io
+import re
 import tokenize
 import warnings
 from functools import cached_property
@@ -8,6 +10,8 @@ from pathlib import Path
 
 from pypto_op.errors import UserError
 from pypto_op.files import shown
+
+_SUPPRESSION = re.compile(r"#\s*pypto-op:\s*ignore\b(?:\[([^\]]*)\])?")
 
 
 class InvalidPythonError(UserError):
@@ -55,6 +59,26 @@ class PythonSource:
         constants = [node for node in nodes if isinstance(node, ast.Constant) and node not in docstrings]
         return [node for node in constants if isinstance(node.value, str)]
 
+    @cached_property
+    def suppressions(self) -> dict[int, list[str]]:
+        """The rules that each line's `# pypto-op: ignore[...]` comment names."""
+        if "pypto-op:" not in self.text:
+            return {}
+        found = {}
+        try:
+            for token in tokenize.generate_tokens(io.StringIO(self.text).readline):
+                if token.type == tokenize.COMMENT and (match := _SUPPRESSION.search(token.string)):
+                    found[token.start[0]] = re.findall(r"[^\s,]+", match[1] or "")
+        except (tokenize.TokenError, SyntaxError):  # tokenize is stricter than the parser about a few continuations
+            pass
+        return found
+
+    def suppresses(self, rule: str, line: int) -> bool:
+        """Whether a comment names `rule` anywhere in the statement, or in the header of the block, that has `line`."""
+        commented = [number for number, rules in self.suppressions.items() if rule in rules]
+        statements = (node for node in ast.walk(self.tree) if commented and isinstance(node, ast.stmt))
+        return any(line in lines and any(each in lines for each in commented) for lines in map(_own_lines, statements))
+
 
 def python_text(path: Path) -> str:
     try:
@@ -74,6 +98,12 @@ def read_source(path: Path) -> PythonSource:
 
 def source_line(path: Path, number: int) -> str:
     return "".join(python_text(path).split("\n")[number - 1 : number]).strip()
+
+
+def _own_lines(statement: ast.stmt) -> range:
+    first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
+    body = getattr(statement, "body", None)
+    return range(first, max(body[0].lineno, first + 1) if body else (statement.end_lineno or first) + 1)
 
 
 def _is_jit(node: ast.expr) -> bool:

@@ -36,6 +36,7 @@ class Family:
     profile: Profile
     axes: list[VariableAxis]
     manifest: Manifest
+    ones: list[str]  # dimensions that the kernel leaves open, and that are 1 in every declared case
 
     def shapes(self) -> list[Variation]:
         calm = self.ragged()
@@ -46,6 +47,11 @@ class Family:
                 wanted.append(({**calm, long: 4 * long.blocks[0] + 1, short: max(1, short.blocks[0] // 2 - 1)}, 2))
         variations = [self.variation(sizes, level) for sizes, level in wanted]
         return list({each.case_id(self.case): each for each in variations if each is not None}.values())
+
+    def beyond_one(self) -> list[Variation]:
+        """With one head, say, an offset that ignores the head is right."""
+        admitted = ([n for n in (2, 4, 8) if self.manifest.admits({**self.case.dims, name: n})] for name in self.ones)
+        return [Variation({name: sizes[0]}, level=2) for name, sizes in zip(self.ones, admitted, strict=True) if sizes]
 
     def ragged(self) -> dict[VariableAxis, int]:
         """Whole blocks and a tail on every axis, with no two axes alike."""
@@ -117,7 +123,10 @@ def families(manifest: Manifest, runs: Sequence[tuple[Case, Profile]]) -> list[F
     for group in list(groups.values())[:MAX_FAMILIES]:
         case, profile = min(group, key=lambda run: (run[0].level != 1, run[1].input_bytes))
         axes = _named_axes(manifest, case, profile, group) if case.dims else _literal_axes(case, profile)
-        found.append(Family(case, profile, axes, manifest))
+        is_open = any(axis.is_static and axis.size == 1 for axis in profile.axes)
+        ones = [name for name in case.dims if is_open and all(each.dims.get(name) == 1 for each, _ in runs)]
+        varied = {key for axis in axes for key in axis.keys}
+        found.append(Family(case, profile, axes, manifest, [name for name in ones if name not in varied]))
     return found
 
 

@@ -23,7 +23,7 @@ class Exploration:
 
     def results(self) -> list[CaseResult]:
         family = self.family
-        shapes = family.shapes()
+        shapes = [*family.shapes(), *family.beyond_one()]
         tried = self._run(
             [*shapes, *(each for sizes in self.typical if (each := Variation(sizes, level=1)) not in shapes)]
         )
@@ -75,10 +75,13 @@ class Exploration:
         if failure.step in ("inputs", "golden"):
             return Reason("golden_refuses" if failure.step == "golden" else "inputs_refuse")
         is_declared = all(axis.is_declared for axis in family.axes) and not variation.partition
+        is_declared &= variation not in family.beyond_one()
         is_promised = is_declared and family.manifest.dynamic_axes_ranges and not variation.values
         if failure.deliberate and not is_promised:
             return Reason.of("operator_refuses", cause=cause)
-        if variation.partition and failure.is_compile_error:
+        if variation in family.beyond_one() and (failure.is_compile_error or failure.kind == "device_limit"):
+            return Reason.of("operator_refuses", cause=cause)
+        if variation.partition and (failure.is_compile_error or failure.kind == "device_limit"):
             return Reason.of("block_does_not_compile", cause=cause)
         is_out_of_reach = failure.kind == "memory" or (failure.kind == "signature" and not is_declared)
         return run.result.reason if is_out_of_reach else None

@@ -6,6 +6,7 @@ from pathlib import Path
 from pypto_op.errors import UserError
 from pypto_op.files import shown
 from pypto_op.records.run import RunResult
+from pypto_op.spec.device_rules import LIMITS
 
 
 def add_lint_advice(run: RunResult) -> None:
@@ -22,5 +23,8 @@ def add_lint_advice(run: RunResult) -> None:
             case.lint = [
                 f"{found.rule}: {found.message}. {found.fix}"
                 for found in findings
-                if found.severity == "error" and found.line == site.line and found.path == shown(site.file)
+                if found.severity == "error"
+                and found.rule not in LIMITS
+                and found.line == site.line
+                and found.path == shown(site.file)
             ]

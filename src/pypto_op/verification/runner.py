@@ -15,6 +15,8 @@ from pypto_op.records.run import CaseResult, Category, TargetResult
 from pypto_op.report.sentences import put_into_words
 from pypto_op.runtime.backend import Backend
 from pypto_op.spec.cases import Case
+from pypto_op.spec.chip_families import architecture
+from pypto_op.spec.device_rules import HAZARDS
 from pypto_op.spec.folder import Operator, Target
 from pypto_op.spec.stages import stage_script
 from pypto_op.spec.variations import Variation
@@ -26,6 +28,7 @@ from pypto_op.worker import jobs
 _CATEGORIES: dict[str, Category] = {
     "input": "other",
     "signature": "structural",
+    "device_limit": "structural",
     "cannot_judge": "infra",
     "host": "infra",
     "unknown_pypto": "infra",
@@ -69,8 +72,13 @@ class Runner:
             results += cases.derive(chosen, runs)
         _refuse_empty(results)
         is_complete = not selection.suite and sum(not change for _, change in chosen) == len(operator.cases)
-        command = selection.command(operator, self.backend.mode, cases.script)
-        return TargetResult(target.name, shown(target.impl), evidence, command, results, is_complete, target.module)
+        options, stated = self.backend.options, operator.manifest.chips
+        chips = [options.host_chip] if self.backend.mode == "npu" else options.chips_for(stated)
+        is_complete &= {*map(architecture, stated)} <= {*map(architecture, options.chips_for(stated))}
+        command = selection.command(operator, self.backend.mode, cases.script, options.flags)
+        result = TargetResult(target.name, shown(target.impl), evidence, command, results, is_complete, target.module)
+        result.chips = list(filter(None, chips))
+        return result
 
     def run_case(self, request: CaseRequest) -> CaseRun:
         case, variation = request.case, request.variation
@@ -132,7 +140,8 @@ class _TargetRun:
         run = self.runner.run_case(CaseRequest(self.operator, self.target, case, variation, self.selection.full))
         if run.result.status in ("fail", "error"):
             alone = Selection(case_ids=(run.result.id,), suite=self.selection.suite)
-            run.result.replay = alone.command(self.operator, self.runner.backend.mode, self.script)
+            backend = self.runner.backend
+            run.result.replay = alone.command(self.operator, backend.mode, self.script, backend.options.flags)
         self.runner.count(done=1)
         return run
 
@@ -147,7 +156,7 @@ def _stopped(case: Case, variation: Variation, failure: Failure | None) -> CaseR
     result.explanation, result.log = failure.explanation, str(failure.log or "")
     if any(finding.severity == "error" for finding in failure.findings):
         result.findings = [finding for finding in failure.findings if finding.severity != "warning"]
-    if fault := next((finding for finding in result.findings if finding.kind == "out_of_bounds"), None):
+    if fault := next((each for each in result.findings if each.severity == "error" and each.rule in HAZARDS), None):
         # Whether the interpreter then stops or wraps into the next row is chance; the kernel is wrong either way.
         result.status, result.category, result.reason = "fail", "structural", Reason.of("sanitizer", finding=fault)
         result.site = result.explanation = None

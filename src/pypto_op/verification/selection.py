@@ -56,7 +56,7 @@ class Selection:
     def includes(self, level: int) -> bool:
         return not self.levels or level in self.levels
 
-    def command(self, operator: Operator, mode: str = "", script: Path | None = None) -> str:
+    def command(self, operator: Operator, mode: str = "", script: Path | None = None, flags: Iterable[str] = ()) -> str:
         """The command that repeats this run."""
         in_workspace = operator.path == (workspace_root() / "custom" / operator.path.name).resolve()
         words = [own_command(), "verify", operator.path.name if in_workspace else shown(operator.path)]
@@ -65,6 +65,7 @@ class Selection:
         words += ["--levels", _joined(self.levels)] if self.levels else []
         words += ["--suite", shown(self.suite)] if self.suite else []
         words += ["--full"] if self.full else []
+        words += flags
         return shlex.join([*words, "--run_mode", mode] if mode else words)
 
 

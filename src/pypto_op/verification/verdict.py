@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from pypto_op.errors import UserError
 from pypto_op.files import shown
 from pypto_op.records.run import OperatorResult, RunResult, worst
+from pypto_op.runtime.backend import Backend
 from pypto_op.spec.cases import ANY_TENSOR
+from pypto_op.spec.chip_families import architecture
 from pypto_op.spec.folder import Operator, Target
 from pypto_op.verification import evidence, stage_status, staged
 from pypto_op.verification.runner import Runner
@@ -43,6 +45,7 @@ def judge(runner: Runner, operator: Operator, selection: Selection, target: Targ
     target = target or operator.target
     try:
         result.notes += _warnings(operator, selection)
+        result.notes += _chip_notes(runner.backend, operator)
         evidence.check_readable(operator)
         if not selection.suite:
             result.notes += _check_dtypes(operator)
@@ -76,6 +79,20 @@ def _warnings(operator: Operator, selection: Selection) -> list[str]:
         unknown = [axis for axis in manifest.dynamic_axes if axis not in cases[0].dims]
         warnings += [f"SPEC.md: the dynamic axis {axis!r} is no dimension of the cases" for axis in unknown]
     return warnings
+
+
+def _chip_notes(backend: Backend, operator: Operator) -> list[str]:
+    options = backend.options
+    first, *others = chips = options.chips_for(operator.manifest.chips)
+    if backend.mode == "npu":
+        notes = ["--strict changes nothing on an NPU: the rules are checked in cpu mode"] if options.strict else []
+        is_other = options.host_chip not in (None, *chips)
+        return notes + ([f"SPEC.md names {', '.join(chips)}, and this ran on {options.host_chip}"] if is_other else [])
+    return [
+        f"for {chip}, only the limits were checked; `--chip {chip}` compiles and computes for it"
+        for chip in others
+        if architecture(chip) != architecture(first)
+    ]
 
 
 def _check_dtypes(operator: Operator) -> list[str]:

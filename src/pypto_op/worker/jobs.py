@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from pypto_op.errors import UserError
+    from pypto_op.host.checks import Check
     from pypto_op.records.benchmark import Candidate, Measurement, Timing
     from pypto_op.records.cases import Agreement, CaseRequest, CaseRun
     from pypto_op.records.drift import Findings, Inspection
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from pypto_op.records.script import ScriptRequest
     from pypto_op.records.signature import GoldenBehaviour, GoldenProbe
     from pypto_op.spec.cases import Case
+    from pypto_op.spec.conformance import ConformanceCase
     from pypto_op.spec.folder import Operator
     from pypto_op.spec.snapshots import Snapshots
     from pypto_op.spec.stages import Staging
@@ -128,6 +130,12 @@ def run_canary(device: Device) -> dict[str, str]:
     """Prove that kernels compute, and give the versions of what runs them."""
     device.prove_values_return()
     return device.versions()
+
+
+def check_conformance(device: Device, case: ConformanceCase) -> Check:
+    from pypto_op.worker import conformance
+
+    return conformance.run(device, case)
 
 
 def describe(device: Device) -> tuple[dict[str, str], tuple[str, str, bool]]:

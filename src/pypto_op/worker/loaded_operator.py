@@ -94,7 +94,7 @@ class LoadedOperator:
 def enter(device: Device, operator: Operator, files: Iterable[Path]) -> None:
     """Get ready to load `files`, beside the operator's golden and inputs."""
     user_code.enter(operator)
-    device.adapter.compile_for(next(iter(operator.manifest.chips), "A2"))
+    device.adapter.compile_for(operator.manifest.chips)
     device.expect(operator.sources([*files, operator.golden, operator.inputs_file]))
 
 

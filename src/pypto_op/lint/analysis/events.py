@@ -34,6 +34,7 @@ def _unknown() -> Value:
 class Program(Struct, eq=False):
     source: Source
     api: Api
+    chips: tuple[str, ...] = ()  # none, if nothing says which the file is for
     globals: Scope = field(default_factory=Scope)
     events: list[Event] = []
     kernels: list[Kernel] = []

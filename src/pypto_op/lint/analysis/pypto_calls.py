@@ -26,6 +26,7 @@ from pypto_op.lint.analysis.values import (
     Value,
     known_items,
 )
+from pypto_op.spec.device_limits import ITEM_SIZES
 
 _SYNONYMS = {
     "pypto.tensor": "pypto.Tensor",
@@ -218,7 +219,7 @@ def _element(m: Machine, name: str, arguments: Arguments, node: Node) -> Value:
 
 @_models("bytes_of")
 def _item_size(m: Machine, name: str, arguments: Arguments, node: Node) -> Value:
-    size = shapes.ITEM_SIZES.get(shapes.dtype_of(arguments.get(0, "dtype")) or "")
+    size = ITEM_SIZES.get(shapes.dtype_of(arguments.get(0, "dtype")) or "")
     return Const(size) if size else STATIC
 
 

@@ -37,8 +37,6 @@ CREATIONS = _names("full zeros ones")
 VECTOR_OPS = ELEMENTWISE | REDUCTIONS | CREATIONS | _names("clone transpose concat topk expand_clone cumsum var arange")
 MATMULS = _names("matmul scaled_mm")
 
-ITEM_SIZES = {"FP32": 4, "FP16": 2, "BF16": 2, "INT32": 4, "INT16": 2, "INT8": 1, "UINT8": 1, "INT64": 8}
-
 
 def dtype_of(value: Value | None) -> str | None:
     """`FP32` for pypto.DT_FP32."""

@@ -5,6 +5,7 @@ from pypto_op.errors import closest
 from pypto_op.lint.analysis.events import Finished
 from pypto_op.lint.examples import ADD_ONE, impl
 from pypto_op.lint.rule import Problem, Rule
+from pypto_op.spec.device_rules import DEVICE_RULES
 
 rule = Rule(
     "bad-suppression",
@@ -31,6 +32,6 @@ def check(event: Finished) -> Iterator[Problem]:
         if not names:
             yield Problem("the comment names no rule", comment)
         for name in names:
-            if name not in RULES:
-                match = closest(name, RULES)
+            if name not in RULES and name not in DEVICE_RULES:
+                match = closest(name, [*RULES, *DEVICE_RULES])
                 yield Problem(f"there is no rule `{name}`", comment, fix=f"Write `{match}`." if match else "")

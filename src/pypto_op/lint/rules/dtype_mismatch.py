@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from pypto_op.lint.analysis.events import Launch, Op, Write
-from pypto_op.lint.analysis.shapes import ARITHMETIC, COMPARISONS, FLOAT_FUNCTIONS, is_integral
+from pypto_op.lint.analysis.shapes import ARITHMETIC, COMPARISONS, is_integral
 from pypto_op.lint.analysis.values import Const, Data, Tensor
 from pypto_op.lint.examples import impl
 from pypto_op.lint.rule import Problem, Rule
@@ -12,7 +12,7 @@ rule = Rule(
     "error",
     "PyPTO never promotes: operands, an assemble's value and target, and a launch's tensors and annotations must have "
     "the same dtype, and the condition of `where` must be bool. A fraction that meets an integer tensor is silently "
-    "truncated, and division and `exp` on integers fail in the CPU interpreter; these two are warnings.",
+    "truncated, which is a warning.",
     "Convert with `pypto.cast` first.",
     bad=impl("half = pypto.cast(x, pypto.DT_FP16)", "out[:] = x + half"),
     good=impl("half = pypto.cast(x, pypto.DT_FP16)", "out[:] = x + pypto.cast(half, pypto.DT_FP32)"),
@@ -39,7 +39,7 @@ def check_operands(op: Op) -> Iterator[Problem]:
         yield Problem(message, is_uncertain=op.name == "matmul" and not op.where.run.old_front_end)
 
 
-@rule.on(Op, *ARITHMETIC, *FLOAT_FUNCTIONS)
+@rule.on(Op, *ARITHMETIC)
 def check_integers(op: Op) -> Iterator[Problem]:
     if not op.operands or not is_integral(op.operands[0].dtype):
         return
@@ -48,8 +48,6 @@ def check_integers(op: Op) -> Iterator[Problem]:
         yield Problem(
             f"{scalar.value} is silently truncated, because the tensor is {op.operands[0].dtype}", is_uncertain=True
         )
-    elif op.name == "div" or op.name in FLOAT_FUNCTIONS:
-        yield Problem(f"`{op.name}` on {op.operands[0].dtype} fails in the CPU interpreter", is_uncertain=True)
 
 
 @rule.on(Op, "where")

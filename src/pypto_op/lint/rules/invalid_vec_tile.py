@@ -2,11 +2,12 @@ import math
 from collections.abc import Iterator
 
 from pypto_op.lint.analysis.events import Op
-from pypto_op.lint.analysis.shapes import ELEMENTWISE, ITEM_SIZES, REDUCTIONS, VECTOR_OPS
+from pypto_op.lint.analysis.shapes import ELEMENTWISE, REDUCTIONS, VECTOR_OPS
 from pypto_op.lint.analysis.values import Const, Items, Node, Symbol, Tensor, integer, known_items, length
 from pypto_op.lint.examples import impl
 from pypto_op.lint.rule import Problem, Rule
 from pypto_op.lint.rules._shared import needs_vector_tile
+from pypto_op.spec.device_limits import ITEM_SIZES
 
 rule = Rule(
     "invalid-vec-tile",

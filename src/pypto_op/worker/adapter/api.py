@@ -1,6 +1,6 @@
 """PyPTO, as the rest of the worker sees it. Importing this module imports PyPTO."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,8 @@ import torch
 
 from pypto_op.records.outcome import DeviceSetup, Failure, Options
 from pypto_op.records.script import KernelRun
-from pypto_op.worker.adapter import canary, cost_model, native
+from pypto_op.spec.conformance import ConformanceCase
+from pypto_op.worker.adapter import canary, conformance, cost_model, native
 from pypto_op.worker.adapter.capturing.buffers import Buffers
 from pypto_op.worker.adapter.capturing.capture import Capture
 from pypto_op.worker.adapter.capturing.recorder import Recorder
@@ -46,9 +47,10 @@ class Adapter:
         """Launch with no checks, which would take longer than a kernel does. Gives the names of those launched."""
         return self._launcher.unobserved()
 
-    def compile_for(self, chip_family: str) -> None:
-        """Without a device. On one, PyPTO compiles for the chip that it finds."""
-        if chip_family == "A5" and self._launcher.mode != "npu":
+    def compile_for(self, stated_chips: tuple[str, ...]) -> None:
+        """Or for those of --chip. On a device, PyPTO compiles for the chip that it finds."""
+        self._launcher.chips = self._launcher.options.chips_for(stated_chips)
+        if self._launcher.chips[0] == "A5" and self._launcher.mode != "npu":
             internals.compile_for_a5()
 
     def trace_if_possible(self) -> None:
@@ -58,6 +60,7 @@ class Adapter:
 
     def report_launches(self, listener: Callable[[KernelRun | Failure], None]) -> None:
         """For a script, which launches kernels when it likes."""
+        self.compile_for(())
         self._launcher.listener = listener
         GraphApi(self._launcher, listener)
         internals.silence_diagnostics()
@@ -69,12 +72,18 @@ class Adapter:
 
     def use_cost_model(self) -> None:
         """From now on kernels are simulated, and compute nothing."""
-        self._launcher = Launcher("sim", Options(), self._folder, memory_bytes=0)
+        self._launcher = Launcher("sim", Options(chips=self._launcher.chips), self._folder, memory_bytes=0)
         cost_model.prepare(self._folder)
 
     def estimates(self) -> list[tuple[float, Path]]:
         """Microseconds and a Perfetto trace for each launch so far."""
         return cost_model.estimates(self._folder, self.launch_count)
+
+    def conformance_kernel(
+        self, case: ConformanceCase, tensors: Mapping[str, torch.Tensor]
+    ) -> Callable[..., Any] | None:
+        """None if the case is for another version of PyPTO."""
+        return conformance.kernel(case, tensors, self._folder) if conformance.applies(case) else None
 
     def canary_input(self) -> torch.Tensor:
         return torch.arange(canary.ROWS * canary.COLUMNS, dtype=torch.float32).reshape(canary.ROWS, canary.COLUMNS)

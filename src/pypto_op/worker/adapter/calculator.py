@@ -1,4 +1,4 @@
-"""Python functions that run inside PyPTO's interpreter, in place of one view or one cast.
+"""Python functions that run inside PyPTO's interpreter, in place of one view or cast, or of an entry of its calculator.
 
 The graph has no room for them, so a view carries a function's number in an offset far past any tensor, and a cast
 in its mode. calculator_hooks.cpp sees those numbers when the interpreter reaches the operation.
@@ -20,6 +20,7 @@ from pypto_op.worker.adapter.tracing.hooks import unobserved
 from pypto_op.worker.adapter.versions import native_scalar, scalar
 
 _VIEW_MARK, _CAST_MARK = 1 << 44, 256
+_FAILED, _COMPUTED, _LEFT_TO_CALCULATOR = range(3)
 
 
 class Operand(ctypes.Structure):
@@ -41,6 +42,16 @@ class Operand(ctypes.Structure):
         return elements.as_strided(self.shape[: self.rank], self.stride[: self.rank], self.offset)
 
 
+class _Value(ctypes.Structure):
+    _fields_ = (("kind", ctypes.c_int64), ("tensor", Operand), ("real", ctypes.c_double), ("whole", ctypes.c_int64))
+
+    def get(self) -> torch.Tensor | float | None:
+        """None for an optional tensor that was left out."""
+        return [self.tensor.tensor() if self.tensor.data else None, self.real, self.whole][self.kind]  # type: ignore[no-any-return]
+
+
+# It takes the entry's arguments, outputs first, and returns NotImplemented to leave the work to the calculator.
+Entry = Callable[..., object]
 Function = Callable[[Operand, Operand, int], object]  # takes the result, the source and a run-time scalar
 
 
@@ -51,6 +62,7 @@ class Callbacks:
 
     def __init__(self) -> None:
         self.error: Exception | None = None  # the interpreter only learns that there was one
+        self.entries: dict[str, Entry] = {}  # by name; calculator_hooks.cpp lists those that can be taken over
         self._functions: list[Function] = []
         Callbacks._current = self
         _install()
@@ -78,6 +90,15 @@ class Callbacks:
             self.error = error
         return self.error is None
 
+    def _handle(self, name: bytes, values: Any, count: int) -> int:
+        try:
+            entry = self.entries.get(name.decode())
+            is_left = not entry or entry(*(value.get() for value in values[:count])) is NotImplemented
+        except Exception as error:
+            self.error = error
+            return _FAILED
+        return _LEFT_TO_CALCULATOR if is_left else _COMPUTED
+
 
 def bytes_at(address: int, count: int) -> torch.Tensor:
     if not count:
@@ -104,9 +125,11 @@ def outlasting_failed_copies(on: bool) -> Iterator[None]:
 
 @functools.cache
 def _install() -> object:
-    """The cache keeps the C function alive."""
+    """The cache keeps the C functions alive."""
     operand = ctypes.POINTER(Operand)
     signature = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_int64, ctypes.c_int64, operand, operand)
-    entry = signature(lambda *arguments: Callbacks._current._call(*arguments))
-    native.load_calculator().hooks_install(entry)
-    return entry
+    callback = signature(lambda *arguments: Callbacks._current._call(*arguments))
+    signature = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.POINTER(_Value), ctypes.c_int64)
+    handler = signature(lambda *arguments: Callbacks._current._handle(*arguments))
+    native.load_calculator().hooks_install(callback, handler)
+    return callback, handler

@@ -19,3 +19,7 @@ _NAMES = {
 def torch_dtype(dtype: Any) -> torch.dtype | None:
     """None for those that torch lacks, such as DT_HF8 and the packed ones."""
     return getattr(torch, _NAMES.get(dtype.name, ""), None)
+
+
+def pypto_name(dtype: torch.dtype) -> str:
+    return next(name for name, own in _NAMES.items() if getattr(torch, own, None) == dtype)

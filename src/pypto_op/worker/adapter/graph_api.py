@@ -21,11 +21,14 @@ from pypto_op.records.outcome import Failure, Site
 from pypto_op.records.script import KernelRun
 from pypto_op.worker.adapter.interpreter import VERIFY_OPTIONS, Interpretation
 from pypto_op.worker.adapter.kernel_failure import interpreter_failure, kernel_failure
-from pypto_op.worker.adapter.launch import Launcher, working_in
+from pypto_op.worker.adapter.launch import Launcher, reading_probes, working_in
 from pypto_op.worker.adapter.repairs import limits
 from pypto_op.worker.adapter.tracing.hooks import current_site
 from pypto_op.worker.adapter.tracing.observers import observing
 from pypto_op.worker.adapter.tracing.tracer import Tracer
+from pypto_op.worker.checks.findings import reported
+from pypto_op.worker.checks.hazards import hazards
+from pypto_op.worker.checks.sanitizer import sanitize
 from pypto_op.worker.checks.trace import Trace
 
 _NEED_AN_ENDED_GRAPH = ("DeviceInit", "DeviceFini", "Dump", "Reset", "GetLastFunction")
@@ -61,8 +64,8 @@ class GraphApi:
             return
         self._end()
         launch = Trace(name, current_site() or Site("", 0), [])
-        tracer = Tracer(launch, probing=False)
-        interpretation = Interpretation(tracer)
+        tracer = Tracer(launch, self._launcher.probing)
+        interpretation = Interpretation(tracer, self._launcher.chips[0])
         tensors = [each for each in arguments if isinstance(each, pypto.Tensor)]
         parameters = [(each.dtype, each.base().GetShape()) for each in tensors]
         with contextlib.ExitStack() as recording:
@@ -80,18 +83,19 @@ class GraphApi:
         except Failure as failure:
             self._listener(failure)
             raise failure from None  # what lies behind it is PyPTO's native backtrace
-        self._listener(KernelRun(launch.kernel, False, launch.limits, [], was_tiled=False))
+        self._listener(KernelRun(launch.kernel, False, launch.limits, launch.findings, was_tiled=False))
 
     def _interpret(self, tensors: Sequence[Any]) -> Trace:
         if not (graph := self._open):
             raise Failure("cannot_judge", "on the CPU, a graph runs once, right after its `pypto.function` block")
-        if refusal := limits.refusal(graph.launch):
+        if refusal := self._launcher.broken_limit(graph.launch) or limits.refusal(graph.launch):
             raise refusal
         graph.interpretation.tensors = _as_declared(graph, tensors)
         self._open = None
         pypto.set_verify_options(**VERIFY_OPTIONS)
         try:
-            with working_in(self._launcher.folder), torch._C.DisableTorchFunction():
+            probes = reading_probes(graph.interpretation.tracer)
+            with working_in(self._launcher.folder), torch._C.DisableTorchFunction(), probes:
                 graph.recording.close()
         except Exception as error:
             is_interpreted = graph.interpretation.callbacks.error or "OpError" in str(error)
@@ -99,7 +103,11 @@ class GraphApi:
                 raise interpreter_failure(error, graph.launch, graph.interpretation, traced=False) from error
             raise kernel_failure(error, graph.launch) from error
         graph.interpretation.check_finished()
-        return graph.launch
+        launch = graph.launch
+        launch.findings = reported(
+            [*launch.findings, *hazards(launch), *sanitize(launch, {})], self._launcher.options.strict
+        )
+        return launch
 
     def _end(self) -> None:
         """Finish a graph that was never run."""

@@ -16,9 +16,11 @@ from pypto_op.worker.adapter import native
 from pypto_op.worker.adapter.arguments import StagedArguments
 from pypto_op.worker.adapter.calculator import Callbacks, outlasting_failed_copies
 from pypto_op.worker.adapter.jit import jit_class, stock_execute
+from pypto_op.worker.adapter.repairs import arithmetic
 from pypto_op.worker.adapter.repairs.aliases import Aliases
 from pypto_op.worker.adapter.repairs.casts import Casts
 from pypto_op.worker.adapter.repairs.chains import Chains
+from pypto_op.worker.adapter.repairs.indices import Indices
 from pypto_op.worker.adapter.repairs.padding import Padding
 from pypto_op.worker.adapter.repairs.run_time_scalars import RunTimeScalars
 from pypto_op.worker.adapter.repairs.valid_shapes import ValidShapes
@@ -32,18 +34,20 @@ VERIFY_OPTIONS = {"enable_pass_verify": True, "pass_verify_pass_filter": []}
 class Interpretation(Observer):
     """Repairs a kernel while it is recorded. PyPTO interprets it when the recording ends."""
 
-    def __init__(self, tracer: Tracer) -> None:
+    def __init__(self, tracer: Tracer, chip: str) -> None:
         _leave_staging_to_us()
         self.tensors: Sequence[Any] = ()  # from `pypto.from_torch`; they must be set before the recording ends
         self.is_recorded = False
         self.callbacks = callbacks = Callbacks()
         self.tracer, self._arguments, self._aliases = tracer, StagedArguments(callbacks), Aliases(tracer)
+        callbacks.entries = arithmetic.entries(chip) | Indices(tracer.launch).entries
         self.observers = (
             self._aliases,
             Padding(callbacks, tracer),
             Chains(),
             ValidShapes(callbacks, tracer.launch),
             Casts(callbacks),
+            arithmetic.MissingOperations(callbacks),
             RunTimeScalars(callbacks),
             self,
         )

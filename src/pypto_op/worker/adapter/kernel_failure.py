@@ -46,7 +46,7 @@ def interpreter_failure(error: Exception, launch: Trace, interpretation: Interpr
         failure = Failure("cannot_judge", str(limits.failed_repair(failure)), failure.site)
     elif (copy := _FAILED_COPY.search(str(error))) and "match" not in failure.message:  # 9.1 gives no reason
         message = f"the block of this {copy[1].lower()} lies outside its tensor"
-        failure.findings = [SanitizerFinding("out_of_bounds", "error", message, failure.site)]
+        failure.findings = [SanitizerFinding.of("out-of-bounds", "error", message, failure.site)]
     failure.traced = traced
     return failure
 
@@ -63,5 +63,5 @@ def _interpreted_site(text: str, launch: Trace) -> Site | None:
         first_uses = {access.buffer: access for access in reversed(launch.accesses) if access.buffer.is_workspace}
         return next((access.site for access in first_uses.values() if not access.writes), None)
     opcode = re.search(r"(\w+)OpError", text)
-    sites = {site for name, site in launch.operations if opcode and name.upper() == opcode[1]}
+    sites = {each.site for each in launch.operations if opcode and each.name.upper() == opcode[1]}
     return sites.pop() if len(sites) == 1 else None

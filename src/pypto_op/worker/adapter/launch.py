@@ -22,7 +22,10 @@ from pypto_op.worker.adapter.repairs import limits
 from pypto_op.worker.adapter.tracing import hooks
 from pypto_op.worker.adapter.tracing.observers import Observer, observing
 from pypto_op.worker.adapter.tracing.tracer import PROBE, MatmulFinder, Tracer
+from pypto_op.worker.adapter.versions import internals
 from pypto_op.worker.checks import poison
+from pypto_op.worker.checks.findings import reported
+from pypto_op.worker.checks.hazards import broken_limits, hazards
 from pypto_op.worker.checks.provenance import DataSource, Provenance
 from pypto_op.worker.checks.sanitizer import sanitize
 from pypto_op.worker.checks.trace import Argument, Trace
@@ -35,12 +38,13 @@ class Launcher:
 
     def __init__(self, mode: Mode, options: Options, folder: Path, memory_bytes: int) -> None:
         self.mode, self.folder, self._memory_bytes = mode, folder, memory_bytes
+        self.options, self.chips = options, options.chips_for(())
         self.count = 0
         self.observers: list[Callable[[Tracer], Observer]] = []  # each makes an observer for a launch
         self.listener: Callable[[KernelRun | Failure], None] | None = None
         self.is_launching = False
         self.before_launch: Callable[[], None] = lambda: None
-        self._probing = mode == "cpu" and options.sanitize
+        self.probing = mode == "cpu" and options.sanitize
         self._provenance: Provenance | None = None
         self._launches: list[Trace] = []
         self._fatal: Failure | None = None
@@ -122,9 +126,10 @@ class Launcher:
                 else:
                     self._compile(launch, kernel, tensors, definitions)
             except Failure as failure:
+                failure.findings = reported(failure.findings, strict=False)
                 self._fatal = failure
                 raise
-            launch.findings += warnings
+            launch.findings = reported([*launch.findings, *warnings], self.options.strict)
             self.count += 1
             self._launches.append(launch)
             if self._provenance:
@@ -139,7 +144,17 @@ class Launcher:
             with observing(tracer if hooks.are_installed() else MatmulFinder(launch), *others):
                 execute(kernel, tensors, definitions)
         except Exception as error:
-            raise (self.mode == "cpu" and limits.refusal(launch)) or kernel_failure(error, launch) from error
+            refusal = self.broken_limit(launch) or (self.mode == "cpu" and limits.refusal(launch))
+            raise refusal or kernel_failure(error, launch) from error
+        if refusal := self.broken_limit(launch):
+            raise refusal
+        launch.findings = [] if self.mode == "npu" else hazards(launch)
+
+    def broken_limit(self, launch: Trace) -> Failure | None:
+        """PyPTO's own refusal, where it has one, names no legal form. On a device, the device decides."""
+        broken = [] if self.mode == "npu" else broken_limits(launch, self.chips, internals.version)
+        found = reported(broken, strict=False)
+        return Failure("device_limit", f"{found[0].message} [{found[0].rule}]", found[0].site, found) if found else None
 
     def _interpret(self, launch: Trace, kernel: Any, tensors: Tensors, definitions: Sequence[Any]) -> None:
         """The kernel is recorded twice, so that neither a repair nor a probe is among what the compiler checks."""
@@ -147,22 +162,24 @@ class Launcher:
         self._compile(unchanged, kernel, tensors, definitions)
         if refusal := limits.refusal(unchanged) or refusals.memory_refusal(unchanged, tensors, self._memory_bytes):
             raise refusal
-        poisoned, tracer = self._poisoned(tensors), Tracer(launch, self._probing)
-        interpretation = Interpretation(tracer)
+        poisoned, tracer = self._poisoned(tensors), Tracer(launch, self.probing)
+        interpretation = Interpretation(tracer, self.chips[0])
         try:
-            with observing(tracer, *(make(tracer) for make in self.observers)), _reading_probes(tracer):
+            with observing(tracer, *(make(tracer) for make in self.observers)), reading_probes(tracer):
                 interpreter.interpret(interpretation, kernel, tensors, definitions)
         except Exception as error:
-            failure = interpreter_failure(error, launch, interpretation, self._probing)
+            failure = interpreter_failure(error, launch, interpretation, self.probing)
             findings = sanitize(launch, poisoned, finished=False)
             is_explained = any(finding.kind == "out_of_bounds" for finding in findings)
-            failure.findings = findings if is_explained else failure.findings + findings
+            failure.findings = (
+                (findings if is_explained else failure.findings + findings) + unchanged.findings + launch.findings
+            )
             raise failure from error
-        launch.findings = sanitize(launch, poisoned) if self._probing else []
+        launch.findings += unchanged.findings + (sanitize(launch, poisoned) if self.probing else [])
 
     def _poisoned(self, tensors: Tensors) -> dict[int, Any]:
         provenance = self._provenance
-        if not provenance or not self._probing:
+        if not provenance or not self.probing:
             return {}
         suspects = [
             (i, tensor) for i, tensor in enumerate(tensors) if DataSource.POISON in provenance.origin(tensor).sources
@@ -201,7 +218,7 @@ def _on_device(kernel: Any, tensors: Tensors, definitions: Sequence[Any]) -> Non
 
 
 @contextlib.contextmanager
-def _reading_probes(tracer: Tracer) -> Iterator[None]:
+def reading_probes(tracer: Tracer) -> Iterator[None]:
     """Take the probes' lines out of PyPTO's standard output, and pass the rest on."""
     if not tracer.probing:
         yield
@@ -225,7 +242,14 @@ def _reading_probes(tracer: Tracer) -> Iterator[None]:
 def _describe(kernel: Any, tensors: Tensors, definitions: Sequence[Any]) -> Trace:
     code = kernel._original_func.__code__
     arguments = [
-        Argument(name, list(tensor.shape), str(tensor.dtype), _dynamic_axes(definition), tensor.data_ptr())
+        Argument(
+            name,
+            list(tensor.shape),
+            str(tensor.dtype),
+            _dynamic_axes(definition),
+            tensor.data_ptr(),
+            _static_axes(definition),
+        )
         for name, tensor, definition in zip(code.co_varnames, tensors, definitions, strict=False)
     ]
     return Trace(code.co_name, Site(code.co_filename, code.co_firstlineno), arguments)
@@ -237,6 +261,10 @@ def _dynamic_axes(definition: Any) -> list[int]:
         for axis, size in enumerate(definition.shape)
         if isinstance(size, pypto.SymbolicScalar) or size == -1 or "DYN" in str(size)
     ]
+
+
+def _static_axes(definition: Any) -> list[int]:
+    return [axis for axis, size in enumerate(definition.shape) if "STATIC" in str(size)]
 
 
 def _written(launch: Trace, tensors: Tensors) -> list[torch.Tensor]:

@@ -12,6 +12,7 @@ from pypto_op.worker.adapter import native
 from pypto_op.worker.adapter.dtypes import torch_dtype
 from pypto_op.worker.adapter.versions import internals
 from pypto_op.worker.checks.trace import KernelLoop, Trace
+from pypto_op.worker.fake_npu.tensors import DeviceState
 
 # Measured: the stock interpreter keeps about this many copies of each argument for each iteration.
 _COPIES_AN_ITERATION = 3.5
@@ -38,7 +39,10 @@ def check_annotations(
             raise _refusal(launch, argument.name, problem or "does not fit its annotation")
         if problem:
             message = f"the argument {argument.name!r} {problem}. This PyPTO takes the bytes as they are; 9.1 may not"
-            warnings.append(SanitizerFinding("annotation", "warning", message, launch.site))
+            warnings.append(SanitizerFinding.of("annotation-mismatch", "warning", message, launch.site))
+        elif definition.format == pypto.TileOpFormat.TILEOP_NZ and not DeviceState.has_cast_a_format:
+            message = f"the argument {argument.name!r} is annotated TILEOP_NZ, but no npu_format_cast has made it so"
+            warnings.append(SanitizerFinding.of("annotation-mismatch", "warning", message, launch.site))
     return warnings
 
 

@@ -19,7 +19,7 @@ from pypto_op.worker.checks import poison
 
 _FILLS = {"fill", "zero"}
 # Layout and dtype changes are a wrapper's business; arithmetic is the kernel's.
-_MOVES = {
+MOVES = {
     *("clone", "copy", "_to_copy", "to", "contiguous", "cat", "stack", "constant_pad_nd", "repeat", "flip", "roll"),
     *("_unsafe_view", "repeat_interleave", "index", "index_select", "index_put", "index_copy", "gather", "embedding"),
     *("lift_fresh", "lift_fresh_copy", "resize", "set", "squeeze", "unsqueeze", "t", "transpose", "detach"),
@@ -83,7 +83,7 @@ class Provenance:
 
     def _on_escape(self, name: str, tensor: torch.Tensor) -> None:
         if not self._paused and tensor.is_floating_point() and self.origin(tensor).is_data:
-            self._escape |= Origin(DataSource.INPUT, f"Tensor.{name} at {_caller()}")
+            self._escape |= Origin(DataSource.INPUT, f"Tensor.{name} at {users_line() or 'an unknown line'}")
 
     def _run_operation(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         result = function(*args, **kwargs)
@@ -103,8 +103,8 @@ class Provenance:
         elif not (name.startswith("new_") or name.endswith("_like")):
             for tensor in _tensors((args, kwargs)):
                 origin |= self.origin(tensor)
-            if origin.is_data and name not in _MOVES and name not in _FILLS:
-                origin |= Origin(maths=f"torch's {operation} at {_caller()}")
+            if origin.is_data and name not in MOVES and name not in _FILLS:
+                origin |= Origin(maths=f"torch's {operation} at {users_line() or 'an unknown line'}")
         for tensor in results or _tensors(args[:1] if operation.endswith("_") else ()):
             self._set(tensor, origin)
 
@@ -151,8 +151,8 @@ def _address(tensor: torch.Tensor) -> int:
     return int(tensor.untyped_storage().data_ptr())
 
 
-def _caller() -> Site | str:
+def users_line() -> Site | None:
     frame: FrameType | None = sys._getframe()
     while frame and not is_users(frame.f_code.co_filename):
         frame = frame.f_back
-    return Site(frame.f_code.co_filename, frame.f_lineno) if frame else "an unknown line"
+    return Site(frame.f_code.co_filename, frame.f_lineno) if frame else None

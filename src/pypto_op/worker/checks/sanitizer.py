@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pypto_op.records.outcome import SanitizerFinding
+from pypto_op.records.outcome import SanitizerFinding, Severity, brief
+from pypto_op.worker.checks.ordering import Ordering
 from pypto_op.worker.checks.trace import AccessEvent, Buffer, Trace
 
 # A cell holds the index of the event that last wrote it, or one of these.
@@ -27,8 +28,10 @@ def sanitize(launch: Trace, poisoned: Mapping[int, NDArray[np.bool_]], finished:
         replay.report_unwritten()
     findings = list(replay.findings.values())
     if launch.lost_valid_shape and any(finding.kind == "out_of_bounds" for finding in findings):
-        findings.append(SanitizerFinding("out_of_bounds", "hint", _LOST_VALID_SHAPE, launch.lost_valid_shape))
-    return findings + [SanitizerFinding("uninitialised_read", "hint", _PADDING_READ, at) for at in launch.padding_reads]
+        findings.append(SanitizerFinding.of("out-of-bounds", "hint", _LOST_VALID_SHAPE, launch.lost_valid_shape))
+    return findings + [
+        SanitizerFinding.of("uninitialized-read", "hint", _PADDING_READ, at) for at in launch.padding_reads
+    ]
 
 
 def describe_region(mask: NDArray[np.bool_]) -> str:
@@ -44,24 +47,30 @@ class _Replay:
         self.findings: dict[Any, SanitizerFinding] = {}
         self.cells: dict[Buffer, NDArray[np.int32]] = {}
         self.declared_in: dict[Buffer, list[int]] = {}
-        self.assembled = {access.buffer for access in launch.accesses if access.writes}
+        self.readers: dict[Buffer, NDArray[np.int32]] = {}  # the event that last read each cell since it was written
+        self.ordering = Ordering(launch.loops)
+        self.memory = _memories(launch)
+        self.assembled = {self.memory.get(each.buffer, each.buffer) for each in launch.accesses if each.writes}
 
     def step(self, index: int, event: AccessEvent) -> None:
         if min(event.valid, default=0) < 0:
             message = f"a block of {event.access.buffer.name} starts at {event.offsets}, past the end of its data"
-            self._add(event, "out_of_bounds", "error", f"{message}: its valid shape is {event.valid}")
+            self._add(event, "out-of-bounds", "error", f"{message}: its valid shape is {event.valid}")
         if min(event.valid, default=0) <= 0 or not self._is_inside(event):
             return
-        buffer, declared_in = event.access.buffer, event.iteration[: len(event.access.buffer.loops)]
+        buffer = self.memory.get(event.access.buffer, event.access.buffer)
+        declared_in = event.iteration[: len(buffer.loops)]
         if self.declared_in.setdefault(buffer, declared_in) != declared_in:  # each iteration has a new temporary
             self.declared_in[buffer] = declared_in
             self.cells.pop(buffer, None)
+            self.readers.pop(buffer, None)
         cells = self._cells(buffer, event.extent)
         if cells is None:
             return
         region = cells[_slices(event.offsets, event.valid)]
-        if region.max() >= 0:
-            self._check_order(event, region)
+        self._check_order(event, region)
+        if buffer in self.assembled and (buffer in self.readers or not event.access.writes):
+            self._follow_readers(index, event, buffer)
         if event.access.writes:
             block = cells[_slices(event.offsets, event.access.block)]
             block[block == _UNWRITTEN] = _PADDING
@@ -73,7 +82,8 @@ class _Replay:
         for buffer in self.launch.buffers:
             if buffer.argument is None or buffer.replaced or buffer.opaque or buffer.argument not in self.poisoned:
                 continue
-            missed = self.cells[buffer] < _GIVEN if buffer in self.cells else self.poisoned[buffer.argument]
+            memory = self.memory.get(buffer, buffer)
+            missed = self.cells[memory] < _GIVEN if memory in self.cells else self.poisoned[buffer.argument]
             if missed.any():
                 writes = [
                     event for event in self.launch.events if event.access.buffer is buffer and event.access.writes
@@ -82,8 +92,8 @@ class _Replay:
                 message = f"{buffer.name}{describe_region(missed)} is never written"
                 message += "; this is the last write to it" if writes else ""
                 site = writes[-1].access.site if writes else next(iter(sites), self.launch.site)
-                self.findings[buffer] = SanitizerFinding(
-                    "unwritten", "hint", message, site, _label(writes[-1]) if writes else ""
+                self.findings[buffer] = SanitizerFinding.of(
+                    "unwritten-output", "hint", message, site, writes[-1].label if writes else ""
                 )
 
     def _cells(self, buffer: Buffer, extent: list[int]) -> NDArray[np.int32] | None:
@@ -102,7 +112,10 @@ class _Replay:
         if (axis := event.axis_outside) is not None:
             edge = "before the start" if event.offsets[axis] < 0 else "past the end"
             message = f"{_action(event)}, {edge} of axis {axis}, whose length is {event.extent[axis]}"
-            self._add(event, "out_of_bounds", "error", message)
+            if event.access.is_scalar:  # a device reads it only if the value is needed
+                self._add(event, "scalar-out-of-bounds", "warning", f"{message}; clamp the index")
+            else:
+                self._add(event, "out-of-bounds", "error", message)
         return axis is None
 
     def _check_initialised(self, event: AccessEvent, region: NDArray[np.int32]) -> None:
@@ -110,52 +123,56 @@ class _Replay:
         # An argument's poison shows in the result if it matters. A workspace reads as zeros here, and hides it.
         matters = event.access.buffer.is_workspace and (region.min() == _UNWRITTEN or self._is_reduced(missing))
         message = f"{_action(event)}, of which {int(missing.sum())} elements were never written"
-        self._add(event, "uninitialised_read", "error" if matters else "warning", message)
+        self._add(event, "uninitialized-read", "error" if matters else "warning", message)
 
     def _is_reduced(self, padding: NDArray[np.bool_]) -> bool:
         """Padding beside a tail block is harmless until a reduction runs across it."""
         axes = {axis for axis, _ in self.launch.reductions if -axis <= padding.ndim}
         return any((padding.any(axis=axis) != padding.all(axis=axis)).any() for axis in axes)
 
+    def _follow_readers(self, index: int, event: AccessEvent, buffer: Buffer) -> None:
+        if buffer not in self.readers:
+            self.readers[buffer] = np.full(event.extent, _GIVEN, np.int32)
+        region = self.readers[buffer][_slices(event.offsets, event.valid)]
+        if event.access.writes:
+            self._check_order(event, region)
+        region[...] = _GIVEN if event.access.writes else index
+
     def _check_order(self, event: AccessEvent, region: NDArray[np.int32]) -> None:
-        loops = event.access.loops
-        for index in np.unique(region[region >= 0]):
+        """`region` has the earlier events that touched the same cells."""
+        for index in np.unique(region[region >= 0]) if region.max() >= 0 else ():
             earlier = self.launch.events[index]
-            depth = _first_difference(event, earlier)
-            if depth is None or depth < len(event.access.buffer.loops) or any(loop.submits for loop in loops[depth:]):
+            if not (race := self.ordering.race(earlier, event)):
                 continue
-            message = (
-                f"{_action(event)}, which iteration {_label(earlier)} wrote; a device may run the two in any order"
-            )
-            if event.access.writes:
-                self._add(event, "overlapping_writes", "warning", message)
+            who = f"iteration {earlier.label}" if race.loop else f"the step at {brief(earlier.access.site)}"
+            message = f"{_action(event)}, which {who} {'wrote' if earlier.access.writes else 'read'}"
+            message += "" if earlier.access.buffer is event.access.buffer else f" as {earlier.access.buffer.name}"
+            if race.loop and race.loop.is_parallel:
+                self._add(event, "parallel-dependency", "error", f"{message}, in a loop with parallel=True")
+            elif event.access.writes and earlier.access.writes:
+                self._add(event, "overlapping-writes", "warning", f"{message}; a device may run the two in any order")
             else:
-                self._add(event, "unordered_read", "warning", f"{message} without submit_before_loop=True")
+                message += "; a device may run the two in any order without submit_before_loop=True"
+                self._add(event, "unordered-write" if event.access.writes else "unordered-read", "warning", message)
             return
 
-    def _add(self, event: AccessEvent, kind: Any, severity: Any, message: str) -> None:
+    def _add(self, event: AccessEvent, rule: str, severity: Severity, message: str) -> None:
         site = event.access.site
-        self.findings.setdefault((kind, severity, site), SanitizerFinding(kind, severity, message, site, _label(event)))
+        self.findings.setdefault(
+            (rule, severity, site), SanitizerFinding.of(rule, severity, message, site, event.label)
+        )
 
 
-def _first_difference(event: AccessEvent, other: AccessEvent) -> int | None:
-    """The depth of the outermost loop that the two share and in which they are different iterations."""
-    for depth, (loop, other_loop) in enumerate(zip(event.access.loops, other.access.loops, strict=False)):
-        if loop is not other_loop:
-            return None
-        if event.iteration[depth] != other.iteration[depth]:
-            return depth
-    return None
+def _memories(launch: Trace) -> dict[Buffer, Buffer]:
+    """For each argument, the first that is the same tensor."""
+    first: dict[tuple[int, ...], Buffer] = {}
+    arguments = {b: launch.arguments[b.argument] for b in launch.buffers if b.argument is not None and launch.arguments}
+    return {buffer: first.setdefault((each.address, *each.shape), buffer) for buffer, each in arguments.items()}
 
 
 def _action(event: AccessEvent) -> str:
     verb = "writes" if event.access.writes else "reads"
     return f"{verb} {event.access.buffer.name}{_slice_text(event.offsets, event.valid)}"
-
-
-def _label(event: AccessEvent) -> str:
-    pairs = zip(event.access.loops, event.iteration, strict=True)
-    return ", ".join(f"{loop.index_name}={value}" for loop, value in pairs)
 
 
 def _slices(offsets: list[int], sizes: list[int]) -> tuple[slice, ...]:

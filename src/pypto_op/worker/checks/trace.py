@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from pypto_op.records.outcome import InterpreterLimit, SanitizerFinding, Site
+from pypto_op.spec.device_limits import OperationCall, TensorType
 
 
 @dataclass(eq=False)
@@ -10,6 +11,10 @@ class KernelLoop:
     index_name: str
     trips: int | None  # None where the bounds depend on data or on another loop
     submits: bool  # submit_before_loop
+    is_parallel: bool
+    outer: tuple["KernelLoop", ...]
+    body: int  # the number of the last body before it
+    site: Site | None
 
 
 @dataclass(eq=False)
@@ -20,6 +25,8 @@ class Buffer:
     argument: int | None = None
     is_workspace: bool = False  # made by pypto.tensor()
     loops: tuple[KernelLoop, ...] = ()  # around its declaration, or the operation that computed it
+    is_view: bool = False
+    fed_by: int = 0  # a bit for each of the trace's accesses whose data has flowed into it
     replaced: bool = False  # by `move` or `[:] =`
     opaque: bool = False  # used by an operation whose footprint is not traced
 
@@ -33,6 +40,25 @@ class Access:
     block: list[int]
     loops: tuple[KernelLoop, ...]
     site: Site | None
+    body: int  # counts up at each start and end of a loop
+    is_scalar: bool = False
+    bit: int = 0
+    fed_by: int = 0  # of a write, as of a Buffer
+
+
+@dataclass(eq=False)
+class Operation:
+    """Any step of the kernel, where it stands in the source."""
+
+    name: str  # the native one
+    call: OperationCall
+    site: Site | None
+    loops: tuple[KernelLoop, ...]
+    body: int
+    reads: list[Buffer]
+    writes: Buffer | None = None  # an existing tensor that it moves, assembles or scatters into
+    result: Buffer | None = None
+    is_in_place: bool = False  # of a reshape
 
 
 @dataclass
@@ -51,6 +77,11 @@ class AccessEvent:
         bounds = enumerate(zip(self.offsets, self.valid, self.extent, strict=True))
         return next((axis for axis, (offset, size, extent) in bounds if offset < 0 or offset + size > extent), None)
 
+    @property
+    def label(self) -> str:
+        pairs = zip(self.access.loops, self.iteration, strict=True)
+        return ", ".join(f"{loop.index_name}={value}" for loop, value in pairs)
+
 
 @dataclass
 class Argument:
@@ -59,6 +90,7 @@ class Argument:
     dtype: str
     dynamic_axes: list[int]
     address: int
+    static_axes: list[int]  # annotated pypto.STATIC: any size, compiled anew for each
 
 
 @dataclass
@@ -66,7 +98,8 @@ class Trace:
     kernel: str
     site: Site
     arguments: list[Argument]
-    operations: list[tuple[str, Site | None]] = field(default_factory=list)
+    operations: list[Operation] = field(default_factory=list)
+    parameters: dict[Buffer, TensorType] = field(default_factory=dict)  # as the kernel began
     reductions: set[tuple[int, int]] = field(default_factory=set)  # (axis counted from the end, length)
     loops: list[KernelLoop] = field(default_factory=list)
     buffers: list[Buffer] = field(default_factory=list)
@@ -84,7 +117,12 @@ class Trace:
         """Whether one iteration may build on another's result, so that the partition orders the arithmetic."""
         written = {access.buffer for access in self.accesses if access.writes}
         reread = any(access.buffer in written for access in self.accesses if not access.writes)
-        return reread or any(buffer.replaced or buffer.opaque or buffer.is_workspace for buffer in self.buffers)
+        reads_scalars = any(access.is_scalar for access in self.accesses)
+        return (
+            reread
+            or reads_scalars
+            or any(buffer.replaced or buffer.opaque or buffer.is_workspace for buffer in self.buffers)
+        )
 
     def add_limit(self, limit: InterpreterLimit) -> None:
         if all(known.pattern != limit.pattern for known in self.limits):
@@ -93,4 +131,5 @@ class Trace:
     def block_sizes(self, argument: int, axis: int) -> set[int]:
         """The sizes of the blocks in which the kernel walks one axis of an argument."""
         walked = [access for access in self.accesses if access.buffer.argument == argument and access.loops]
+        walked = [access for access in walked if not access.is_scalar]
         return {access.block[axis] for access in walked if axis < len(access.block) and access.block[axis] > 0}

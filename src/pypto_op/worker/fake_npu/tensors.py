@@ -20,6 +20,7 @@ _DEVICE_GETTER, _IS_CPU_GETTER = torch.Tensor.device.__get__, torch.Tensor.is_cp
 
 class DeviceState:
     current_device = 0
+    has_cast_a_format = False
     poison_empty = False  # where nothing else fills new memory, a stale result could lie there
 
 
@@ -55,6 +56,7 @@ def put_on_npu(tensor: torch.Tensor) -> torch.Tensor:
 
 def format_cast(tensor: torch.Tensor, acl_format: int) -> torch.Tensor:
     """Only the format's name is kept. A device reorders the bytes too, which changes no value."""
+    DeviceState.has_cast_a_format = True
     copy = tensor.clone(memory_format=torch.contiguous_format)
     vars(copy.untyped_storage())["npu_format"] = int(acl_format)
     return copy

@@ -46,6 +46,12 @@ class Judgement:
     remarks: list[Reason] = field(default_factory=list)
     is_meaningless: bool = False  # the golden's own noise is as large as its values
 
+    @property
+    def is_off_the_golden(self) -> bool:
+        """Whether values differ, also if the golden's noise excuses that."""
+        is_comparable = self.comparison.shape_match and self.comparison.dtype_match
+        return is_comparable and (not self.comparison or any(each.code == "golden_noise" for each in self.remarks))
+
     def remarks_on(self, output: str) -> list[Reason]:
         return [Reason.of(remark.code, output=output, **remark.fields) for remark in self.remarks]
 

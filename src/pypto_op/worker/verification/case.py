@@ -8,21 +8,23 @@ from typing import Any
 import torch
 
 from pypto_op.records.cases import CaseRun
-from pypto_op.records.outcome import SanitizerFinding
+from pypto_op.records.outcome import SanitizerFinding, Severity
 from pypto_op.records.reasons import Reason
 from pypto_op.records.run import CaseResult, Category, Status
 from pypto_op.spec.cases import Case
+from pypto_op.spec.device_rules import GOLDEN_RULE
 from pypto_op.spec.manifest import TensorSpec
 from pypto_op.spec.variations import Variation
 from pypto_op.worker.checks import poison
 from pypto_op.worker.checks.declarations import check_outputs
+from pypto_op.worker.checks.findings import reported
 from pypto_op.worker.checks.provenance import DataSource
 from pypto_op.worker.device import Execution
 from pypto_op.worker.loaded_operator import LoadedOperator
 from pypto_op.worker.numerics import precision
 from pypto_op.worker.numerics.compare import Comparison
 from pypto_op.worker.numerics.leaves import StructureMismatch, leaves, tensors
-from pypto_op.worker.numerics.tolerance import Basis, Leniency, Policy, scale_of
+from pypto_op.worker.numerics.tolerance import Basis, Judgement, Leniency, Policy, scale_of
 from pypto_op.worker.verification import invariance, outputs
 from pypto_op.worker.verification.leaf_result import leaf_result
 from pypto_op.worker.verification.outputs import Pair, Reference
@@ -72,6 +74,7 @@ class CaseCheck:
         earlier = self._earlier_execution(inputs)
         execution = self._execute(inputs)
         if self.loaded.device.mode == "sim":
+            self._stop_at_errors()
             raise _Stop("unchecked", Reason("compiled_only"))
         pairs = outputs.pair_up(execution, self.reference, self.manifest)
         if not self.loaded.target.module and not self.variation:
@@ -144,18 +147,45 @@ class CaseCheck:
             judgements.append(judgement)
             self.result.leaves.append(leaf_result(pair, judgement.comparison, unwritten, blocks, pairs))
             self.result.remarks += judgement.remarks_on(pair.name)
-        errors = [finding for finding in self.result.findings if finding.severity == "error"]
+        if not self.variation:
+            self._blame_golden(pairs, judgements, policy)
         for leaf, judgement in zip(self.result.leaves, judgements, strict=True):
             if leaf.mismatch:
                 in_values = judgement.comparison.shape_match and judgement.comparison.dtype_match
                 reason = Reason.of("wrong_output", output=leaf.name, mismatch=leaf.mismatch)
                 raise _Stop("fail", reason, "precision" if in_values else "structural")
-        if errors:
-            raise _Stop("fail", Reason.of("sanitizer", finding=errors[0]), "structural")
+        self._stop_at_errors()
         unproven = [pair.name for pair, judgement in zip(pairs, judgements, strict=True) if judgement.is_meaningless]
         if unproven and not self.variation:
             raise _Stop("error", Reason.of("golden_too_noisy", output=unproven[0]), "other")
         return len(unproven) == len(pairs)
+
+    def _stop_at_errors(self) -> None:
+        for finding in self.result.findings:
+            if finding.severity == "error":
+                raise _Stop("fail", Reason.of("sanitizer", finding=finding), "structural")
+
+    def _blame_golden(self, pairs: list[Pair], judgements: list[Judgement], policy: Policy) -> None:
+        """Where the kernel is off the golden as it was written, but agrees with the same golden in float64."""
+        judged = zip(pairs, judgements, strict=True)
+        off = [pair for pair, each in judged if each.is_off_the_golden and pair.expected.is_floating_point()]
+        if not off or not (rounding := precision.rounding_in(self._golden, self.reference.inputs)):
+            return
+        exact = precision.in_full_precision(self._golden, self.reference.inputs)
+        for pair in off:
+            if (
+                pair.path not in exact
+                or not policy.judge(pair.actual, exact[pair.path].to(pair.expected.dtype)).comparison
+            ):
+                return
+        message = f"the golden rounds to {rounding.dtype} here, and the kernel agrees with the same golden in float64"
+        message += "; widen the golden's inputs first, or, if the rounding is meant, add it to the kernel"
+        severity: Severity = "warning" if all(each.comparison for each in judgements) else "hint"
+        finding = SanitizerFinding.of(GOLDEN_RULE, severity, message, rounding.site)
+        self.result.findings += reported([finding], self.loaded.device.setup.options.strict)
+
+    def _golden(self, inputs: dict[str, Any]) -> dict[str, torch.Tensor]:
+        return _results(self.loaded.call_golden(inputs), inputs)
 
     def _multiplies_matrices(self, execution: Execution) -> bool:
         return execution.multiplies_matrices
@@ -201,12 +231,9 @@ class CaseCheck:
 
     @functools.cached_property
     def _noise(self) -> dict[str, torch.Tensor]:
-        def golden(inputs: dict[str, Any]) -> dict[str, Any]:
-            return _results(self.loaded.call_golden(inputs), inputs)
-
         nudge = {"declared": None, "values": "input"}.get(self._basis, "float32")
         return precision.noise(
-            golden, self.reference.inputs, _results(self.reference.outputs, self.reference.inputs_after), nudge
+            self._golden, self.reference.inputs, _results(self.reference.outputs, self.reference.inputs_after), nudge
         )
 
     @functools.cached_property

@@ -18,7 +18,9 @@ def profile(execution: Execution, partition: dict[str, int]) -> Profile:
             for axis, size in enumerate(argument.shape):
                 blocks = tuple(sorted(launch.block_sizes(index, axis)))
                 origin = (name, axis) if name and as_given else None
-                axes.append(KernelAxis(size, axis in argument.dynamic_axes, blocks, origin))
+                axes.append(
+                    KernelAxis(size, axis in argument.dynamic_axes, blocks, origin, axis in argument.static_axes)
+                )
     shapes = {name: list(tensor.shape) for name, tensor in inputs.items()}
     return Profile(axes, partition, shapes, sum(tensor.nbytes for tensor in inputs.values()))
 

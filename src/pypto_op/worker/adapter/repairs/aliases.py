@@ -12,12 +12,9 @@ from pypto_op.worker.adapter.repairs import limits
 from pypto_op.worker.adapter.repairs.valid_shapes import with_valid_shape
 from pypto_op.worker.adapter.tracing.hooks import current_site, unobserved
 from pypto_op.worker.adapter.tracing.observers import Observer
-from pypto_op.worker.adapter.tracing.tracer import Tracer, valid_shape
+from pypto_op.worker.adapter.tracing.tracer import Tracer, valid_shape, written_by
 from pypto_op.worker.adapter.versions import internals, native_scalar
 from pypto_op.worker.checks.trace import Buffer, KernelLoop
-
-# The position of the tensor that each operation writes.
-_WRITTEN = {"SetTensorData": 2, "IndexPut_": 0, "IndexAdd_": 0, "ScatterUpdate": 0, "AtomicRMW": 2}
 
 
 @dataclass
@@ -46,8 +43,7 @@ class Aliases(Observer):
     def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
         if name == "Move":
             return self._move(proceed, *arguments)
-        position = _WRITTEN.get(name) if name != "Assemble" else 1 if isinstance(arguments[0], list) else 2
-        target = None if position is None else arguments[position]
+        target = written_by(name, arguments)
         if target is not None:
             self._write(target)
             self._assembled_here.add(self._tracer.buffer(target))

@@ -48,6 +48,7 @@ class Casts(Observer):
         pair = torch_dtype(tensor.GetDataType()), torch_dtype(dtype)
         if None in pair:
             raise limits.packed_cast((dtype if pair[0] else tensor.GetDataType()).name, current_site())
+        mode = pypto.CastMode.CAST_NONE if pair == (torch.int32, torch.float16) else mode  # it has no other
         if torch.bool in pair or (mode.name in _NEAREST and (pair[0] == pair[1] or _USUAL_FLOATS.issuperset(pair))):
             return None
         wraps = pair in _MAY_WRAP and saturation != pypto.SaturationMode.ON

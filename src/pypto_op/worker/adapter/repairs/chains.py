@@ -1,14 +1,16 @@
 """Chains of 16-bit arithmetic. The interpreter rounds after each step.
 
 The compiler's AutoCast pass computes the operations that the chip lacks for a dtype in fp32, and hands the unrounded
-result to the next such operation of the same loop body.
+result to the next such operation of the same loop body. In any other, a scalar is rounded to 16 bits like the tensor.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import pypto
+import torch
 
+from pypto_op.worker.adapter.dtypes import torch_dtype
 from pypto_op.worker.adapter.tracing.hooks import unobserved
 from pypto_op.worker.adapter.tracing.observers import Observer
 from pypto_op.worker.adapter.tracing.tracer import tensors_in
@@ -27,7 +29,7 @@ class Chains(Observer):
         narrow = [each for each in operands if name in internals.widened.get(each.GetDataType().name, ())]
         if not narrow:
             self._forget_what_changes(name, arguments)
-            return proceed(*arguments)
+            return proceed(*map(_as_compiled, arguments))
         dtype = narrow[0].GetDataType()
         unrounded = proceed(*(self._widen(argument, dtype) for argument in arguments))
         result = unobserved.Cast(unrounded, dtype)
@@ -48,5 +50,14 @@ class Chains(Observer):
             known = self._unrounded.get(id(source))
             self._unrounded.pop(id(target), None)
             self._unrounded.update({id(target): (target, known[1])} if known else {})
-        elif name.endswith("_"):  # as in IndexPut_
+        elif name.endswith("_") or name.startswith(("Scatter", "IndexAdd", "Axpy")):  # these may work in place
             self._unrounded.pop(id(arguments[0]), None)
+
+
+def _as_compiled(value: Any) -> Any:
+    dtype = torch_dtype(value._get_data_type()) if isinstance(value, unobserved.Element) else None
+    if dtype not in (torch.float16, torch.bfloat16):
+        return value
+    return unobserved.Element(
+        value._get_data_type(), float(torch.tensor(value._get_float_data(), device="cpu").to(dtype))
+    )

@@ -11,10 +11,10 @@ _NOT_IMPLEMENTED = re.compile(r"[Uu]nsupported op|[Oo]pcode.*not (support|implem
 
 
 def refusal(launch: Trace) -> Failure | None:
-    for name, site in launch.operations:
-        if what := next((what for prefix, what in _MISSING.items() if prefix in name), None):
-            limit = InterpreterLimit(f"{what}, which PyPTO's interpreter lacks", _ON_AN_NPU, site)
-            return Failure("cannot_judge", str(limit), site)
+    for operation in launch.operations:
+        if what := next((what for prefix, what in _MISSING.items() if prefix in operation.name), None):
+            limit = InterpreterLimit(f"{what}, which PyPTO's interpreter lacks", _ON_AN_NPU, operation.site)
+            return Failure("cannot_judge", str(limit), operation.site)
     return None
 
 

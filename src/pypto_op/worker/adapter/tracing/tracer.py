@@ -1,6 +1,8 @@
 """Filling in a Trace while PyPTO records the kernel, and planting probes that print each access as it runs."""
 
+import functools
 import linecache
+import operator
 import re
 import weakref
 from collections.abc import Sequence
@@ -9,17 +11,22 @@ from typing import Any
 import pypto
 from pypto import pypto_impl
 
+from pypto_op.worker.adapter.tracing.calls import describe_call, operand
 from pypto_op.worker.adapter.tracing.hooks import current_site
 from pypto_op.worker.adapter.tracing.observers import Observer
 from pypto_op.worker.adapter.tracing.order import in_source_order
 from pypto_op.worker.adapter.versions import identity, internals, native_scalar, scalar
-from pypto_op.worker.checks.trace import Access, AccessEvent, Buffer, KernelLoop, Trace
+from pypto_op.worker.checks.trace import Access, AccessEvent, Buffer, KernelLoop, Operation, Trace
 
 PROBE = re.compile(r"@pypto-op((?: -?\d+)+)\n")
 
 REDUCTIONS = {"Sum", "Amax", "Amin", "Prod", "Var", "cumsum"}
-_WRITES_IN_PLACE = re.compile("Scatter|IndexAdd|IndexPut|SetTensorData|Inplace|FillPad|Shmem|Atomic")
-_UNKNOWN_FOOTPRINT = re.compile("scatter|index|gather|tensordata|reshape|squeeze|assign|shmem|nop|fillpad", re.I)
+_WRITES_IN_PLACE = re.compile("Scatter|Axpy|IndexAdd|IndexPut|SetTensorData|Inplace|FillPad|Shmem|Atomic")
+# The position of the tensor that each operation writes in place.
+_WRITTEN = {"SetTensorData": 2, "IndexPut_": 0, "IndexAdd_": 0, "ScatterUpdate": 0, "AtomicRMW": 2, "Move": 0}
+_UNKNOWN_FOOTPRINT = re.compile(
+    "scatter|axpy|index|gather|settensordata|reshape|squeeze|assign|shmem|nop|fillpad", re.I
+)
 
 
 class MatmulFinder(Observer):
@@ -43,6 +50,8 @@ class Tracer(MatmulFinder):
         self._computed_in_body: set[Buffer] = set()  # since a loop last began or ended
         self._variables: dict[Buffer, str] = {}  # the new front end does not name a workspace after its variable
         self._recording = False
+        self._body = 0
+        self._fed_by = 0  # of the operation that is being recorded
 
     def buffer(self, tensor: Any) -> Buffer:
         return self._buffers.get(identity(tensor)) or self._register(tensor, Buffer(_name(tensor) or "a block"))
@@ -62,6 +71,8 @@ class Tracer(MatmulFinder):
         self._recording = True
         for index, tensor in enumerate(arguments):
             self.launch.buffers.append(self._register(tensor, Buffer(tensor.GetName(), argument=index)))
+            if not tensor.IsEmpty():
+                self.launch.parameters[self.launch.buffers[-1]] = operand(tensor)
 
     def declare(self, tensor: Any) -> None:
         if self._recording:
@@ -71,20 +82,28 @@ class Tracer(MatmulFinder):
 
     def enter_loop(self, bounds: Sequence[Any], options: dict[str, Any]) -> None:
         name = _in_current_line(r"for \(?(\w+)") or options.get("idx_name", "index")
-        self.loops.append(KernelLoop(name, self._trips(bounds, options), bool(options.get("submit_before_loop"))))
+        submits, is_parallel = bool(options.get("submit_before_loop")), bool(options.get("parallel"))
+        trips, outer = self._trips(bounds, options), tuple(self.loops)
+        self.loops.append(KernelLoop(name, trips, submits, is_parallel, outer, self._body, current_site()))
         self.launch.loops.append(self.loops[-1])
         self.indices.append(None)
 
     def begin_body(self, index: Any) -> None:
         self.indices[-1], self._computed_in_body = index, set()
+        self._body += 1
 
     def leave_loop(self) -> None:
         self.loops.pop()
         self.indices.pop()
+        self._body += 1
         self._computed_in_body = set()
 
     def move(self, target: Any, source: Any) -> None:
         self._use(target).replaced = True
+        self.buffer(target).fed_by |= self.buffer(source).fed_by
+        self.buffer(target).is_view = False
+        if self._recording and not source.IsEmpty():
+            self._note("Move", (target, source), [source])
         for computed in (self.computed_here, self._computed_in_body):
             (computed.add if self.buffer(source) in computed else computed.discard)(self.buffer(target))
 
@@ -94,6 +113,10 @@ class Tracer(MatmulFinder):
     def after_operation(self, name: str, arguments: Sequence[Any], result: Any) -> None:
         for buffer in map(self.buffer, tensors_in([result])):
             buffer.loops = buffer.loops or tuple(self.loops)
+            buffer.fed_by |= self._fed_by
+            buffer.is_view = name == "View" and len(arguments) > 2
+            if self.launch.operations and self.launch.operations[-1].name == name:
+                self.launch.operations[-1].result = buffer
             self.computed_here.add(buffer)
             self._computed_in_body.add(buffer)
 
@@ -102,7 +125,7 @@ class Tracer(MatmulFinder):
         tensors = tensors_in(arguments)
         if not self._recording or not (tensors or name in ("Full", "Range")):
             return
-        self.launch.operations.append((name, current_site()))
+        self._note(name, arguments, tensors)
         self.launch.writes_in_place |= bool(_WRITES_IN_PLACE.search(name))
         is_affected = name == "Assemble" or (internals.reinfers_valid_shapes and name != "View")
         if is_affected and any(map(self.has_lost_valid_shape, tensors)):
@@ -115,6 +138,10 @@ class Tracer(MatmulFinder):
                 self._read_whole(source)
                 valid = source.GetShape() if self.has_lost_valid_shape(source) else valid_shape(source)
                 self._access(target, True, source.GetShape(), offsets, valid)
+            self.buffer(target).fed_by |= self._fed_by
+        elif name == "GetTensorData":
+            element = [1] * tensors[0].Dim()
+            self._access(tensors[0], False, element, arguments[1], element, is_scalar=True)
         elif name == "View" or _UNKNOWN_FOOTPRINT.search(name):
             for tensor in tensors:
                 self._use(tensor).opaque = True
@@ -137,6 +164,16 @@ class Tracer(MatmulFinder):
             offsets, valid, extent = (numbers[depth + part * rank : depth + (part + 1) * rank] for part in range(3))
             events.append((index, numbers[:depth], AccessEvent(access, numbers[:depth], offsets, valid, extent)))
         self.launch.events += in_source_order(events) if internals.runs_probes_last else [each[2] for each in events]
+
+    def _note(self, name: str, arguments: Sequence[Any], tensors: Sequence[Any]) -> None:
+        target = written_by(name, arguments)
+        reads = [self.buffer(tensor) for tensor in tensors if tensor is not target]
+        call = describe_call(name, arguments, tensors)
+        operation = Operation(name, call, current_site(), tuple(self.loops), self._body, reads)
+        operation.writes = None if target is None else self.buffer(target)
+        operation.is_in_place = name == "Reshape" and arguments[-1] is True
+        self.launch.operations.append(operation)
+        self._fed_by = functools.reduce(operator.or_, (buffer.fed_by for buffer in reads), 0)
 
     def _register(self, tensor: Any, buffer: Buffer) -> Buffer:
         """The tensor is not held: PyPTO visits each live one at every operation, and stores it at a body's end."""
@@ -165,11 +202,23 @@ class Tracer(MatmulFinder):
         if buffer.is_workspace and not buffer.replaced and not tensor.IsEmpty():
             self._access(tensor, False, tensor.GetShape(), [0] * tensor.Dim(), valid_shape(tensor))
 
-    def _access(self, tensor: Any, writes: bool, block: Sequence[int], offsets: Any, valid: Sequence[Any]) -> None:
+    def _access(
+        self,
+        tensor: Any,
+        writes: bool,
+        block: Sequence[int],
+        offsets: Any,
+        valid: Sequence[Any],
+        is_scalar: bool = False,
+    ) -> None:
         if tensor.IsEmpty() or not len(block) == len(offsets) == len(valid) == tensor.Dim():
             return
-        buffer = self._use(tensor)
-        self.launch.accesses.append(Access(buffer, writes, list(block), tuple(self.loops), current_site()))
+        access = Access(
+            self._use(tensor), writes, list(block), tuple(self.loops), current_site(), self._body, is_scalar
+        )
+        access.bit, access.fed_by = 1 << len(self.launch.accesses), self._fed_by
+        self._fed_by |= access.bit
+        self.launch.accesses.append(access)
         if self.probing:
             numbers = [native_scalar(value) for value in (*self.indices, *offsets, *valid, *self._extent(tensor))]
             text = f"@pypto-op {len(self.launch.accesses) - 1}" + " {S}" * len(numbers)
@@ -177,7 +226,7 @@ class Tracer(MatmulFinder):
 
     def _extent(self, tensor: Any) -> list[Any]:
         argument = self.buffer(tensor).argument
-        given = [] if argument is None else self.launch.arguments[argument].shape
+        given = [] if argument is None or not self.launch.arguments else self.launch.arguments[argument].shape
         dynamic = given if len(given) == tensor.Dim() else valid_shape(tensor)
         return [size if size >= 0 else real for size, real in zip(tensor.GetShape(), dynamic, strict=True)]
 
@@ -200,6 +249,12 @@ def _in_current_line(pattern: str) -> str | None:
     site = current_site()
     found = site and re.search(pattern, linecache.getline(site.file, site.line))
     return found[1] if found else None
+
+
+def written_by(name: str, arguments: Sequence[Any]) -> Any:
+    """The existing tensor that an operation writes, if it has one."""
+    position = _WRITTEN.get(name) if name != "Assemble" else 1 if isinstance(arguments[0], list) else 2
+    return None if position is None else arguments[position]
 
 
 def tensors_in(values: Sequence[Any]) -> list[Any]:

@@ -16,6 +16,7 @@ Rewrite = Callable[[ast.AST, str], object]  # changes a kernel's syntax tree in 
 class Internals(ABC):
     hooks: tuple[str, ...]  # all that we use and that PyPTO does not document, by its dotted name
     widened: Mapping[str, Collection[str]]  # by dtype, the operations that the compiler computes in fp32
+    version: str  # the nearest of those that lint and the conformance suite know
     runs_probes_last: bool  # after all else in a loop's body, not where they were recorded
     reinfers_valid_shapes: bool  # a result's comes from its operands' as compiled, not as recorded
 

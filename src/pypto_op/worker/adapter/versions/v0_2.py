@@ -33,11 +33,13 @@ BF16_IN_FP32 = {
     *("Exp", "Sqrt", "Rsqrt", "Reciprocal", "Abs", "Neg", "Sign", "Relu", "LReLU", "PReLU", "Where", "TriU", "TriL"),
     *("Sum", "Amax", "Amin", "Prod"),
 }
+BF16_ON_A5 = {"Maximum", "Minimum", "Clip", "CopySign", "Neg", "Where", "TriU", "TriL"}  # which it computes as they are
 
 
 class Pypto02(Internals):
     hooks: tuple[str, ...] = (*SHARED_HOOKS, f"{JIT}._setup_verify_data")
     widened: Mapping[str, Collection[str]] = {"DT_BF16": BF16_IN_FP32, "DT_FP16": {"Fmod", "Remainder"}}
+    version = "0.2.0"
     runs_probes_last = False
     reinfers_valid_shapes = True
 
@@ -45,7 +47,7 @@ class Pypto02(Internals):
         self._scopes = itertools.count()
 
     def compile_for_a5(self) -> None:
-        pass  # it knows only one chip, and checks no dtype against it
+        self.widened = {**self.widened, "DT_BF16": BF16_IN_FP32 - BF16_ON_A5}  # without a device it knows only one chip
 
     def annotated_dtype(self, definition: Any) -> Any:
         return None if definition.status_dtype is None else definition.dtype

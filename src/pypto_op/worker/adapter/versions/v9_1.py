@@ -5,17 +5,19 @@ from typing import Any
 
 import pypto
 
-from pypto_op.worker.adapter.versions.v0_2 import BF16_IN_FP32, JIT, Pypto02
+from pypto_op.worker.adapter.versions.v0_2 import BF16_IN_FP32, BF16_ON_A5, JIT, Pypto02
 
 
 class Pypto91(Pypto02):
     hooks: tuple[str, ...] = (*Pypto02.hooks, f"{JIT}._check_input_defs_match_tensors")
     widened: Mapping[str, Collection[str]] = {"DT_BF16": BF16_IN_FP32, "DT_FP16": {"Add", "Sub", "Mul", "Fmod"}}
+    version = "9.1.0"
     runs_probes_last = True
     reinfers_valid_shapes = False
 
     def compile_for_a5(self) -> None:
         pypto.platform.npuarch = "DAV_3510"
+        self.widened = {"DT_BF16": BF16_IN_FP32 - BF16_ON_A5, "DT_FP16": {"Add", "Sub", "Mul"}}
 
     def annotated_dtype(self, definition: Any) -> Any:
         return definition.explicit_dtype

@@ -27,6 +27,7 @@ _PIL_HOOKS = {
 
 
 class Pypto92(Pypto91):
+    version = "master"
     hooks = (
         *SHARED_HOOKS,
         f"{JIT}._check_input_defs_match_tensors",
