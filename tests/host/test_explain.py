@@ -7,6 +7,7 @@ from versions import PYPTO, by_version
 
 from pypto_op.cli.main import main
 from pypto_op.host.explain import explain
+from pypto_op.spec.device_rules import DEVICE_RULES
 
 # For each fault in provoke.py: the code, and words of the cause or fix.
 PROVOKED = {
@@ -161,3 +162,14 @@ def test_command_reads_standard_input():
 def test_command_with_nothing_to_explain(source, complaint, capsys):
     assert main(["explain", source]) == 2
     assert complaint in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("rule", [*DEVICE_RULES, "[shared-temporary]", "tail-block"])
+def test_command_knows_each_rule(rule, command):
+    code, output = command("explain", rule)
+    assert (code, rule.strip("[]") in output.splitlines()[0]) == (0, True), output
+
+
+def test_a_mistyped_rule_gets_the_right_name(command):
+    code, output = command("explain", "shared-temporaries")
+    assert (code, "shared-temporary" in output) == (2, True)

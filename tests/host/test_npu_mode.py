@@ -13,6 +13,9 @@ from standins.ascend import SAMPLES, is_running, wait_until, write
 
 from pypto_op.files import cache_dir
 from pypto_op.host import claims
+from pypto_op.spec import conformance
+from pypto_op.verification.conformance import check_conformance
+from pypto_op.verification.runner import Runner
 
 pytestmark = pytest.mark.slow
 
@@ -247,3 +250,17 @@ def test_cpu_mode_needs_no_working_driver(npu_host, verify):
     npu_host.npu_smi_prints((SAMPLES / "err_dcmi_8005.txt").read_text())
     result = verify("--run_mode", "cpu")
     assert (result.returncode, "NPU" in result.stderr) == (0, False)
+
+
+def test_the_hosts_chip_is_the_default_and_no_other_can_be_asked_of_it(verify):
+    assert_no_verdict(verify("--chip", "A5"), "this host's NPUs are A2")
+    assert ") for A5" in verify("--chip", "A5", "--run_mode", "cpu").stdout
+
+
+def test_the_conformance_suite_runs_on_the_device(npu_host):
+    chosen = [case for case in conformance.cases() if case.name == "add" or case.chip == "A5"][:2]
+    with Runner("npu") as runner:
+        statuses = {
+            case.chip: check.status for case, check in zip(chosen, check_conformance(runner, chosen), strict=True)
+        }
+    assert (statuses, devices(npu_host)) == ({"": "ok", "A5": "skip"}, [0])

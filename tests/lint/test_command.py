@@ -194,3 +194,21 @@ def test_excluded_files_are_skipped_even_when_pre_commit_names_them(arguments, c
     files["old[1]/pyproject.toml"] = '[tool.pypto-op.lint]\nexclude = ["legacy/", "*_old.py"]'
     _, out, _ = command("--format", "json", *arguments, files=files)
     assert {record["path"] for record in json.loads(out)} == {"old[1]/kept.py"}
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "expected"),
+    [
+        ({}, [], ["warning"]),
+        ({}, ["--chip", "A3"], ["error"]),
+        ({"SPEC.md": "---\nchips: [A5]\n---\n"}, [], []),
+        ({"SPEC.md": "---\nchips: [A2, A5]\n---\n"}, [], ["error"]),
+        ({"SPEC.md": "---\nchips: [A5]\n---\n"}, ["--chip", "A2"], ["error"]),
+        ({"pyproject.toml": '[tool.pypto-op.lint]\nchips = ["A5"]'}, [], []),
+    ],
+)
+def test_a_limit_is_certain_only_for_a_stated_chip(files, arguments, expected, command):
+    narrowing = "pypto.cast(pypto.cast(pypto.cast(x, pypto.DT_BF16), pypto.DT_FP16), pypto.DT_FP32)"  # only an A5 can
+    files = {**files, "demo_impl.py": BAD.replace("y.add(1.0)", f"y = {narrowing}")}
+    _, output, _ = command("--format", "json", "--select", "unsupported-cast", *arguments, files=files)
+    assert [found["severity"] for found in json.loads(output)] == expected

@@ -174,3 +174,17 @@ def test_a_hang_or_a_crash_names_its_line(folder, flags, last_line, code, words)
 def test_a_script_that_is_not_there(folder, capsys, name, words):
     assert main(["run", str(folder / name)]) == 2
     assert words in capsys.readouterr().err
+
+
+def test_a_script_is_held_to_the_chips_limits_and_to_hazards(folder):
+    script = (folder / "double.py").read_text()
+    narrowed = "y.move(x * factor + pypto.cast(pypto.cast(pypto.cast(x * 0.0, pypto.DT_BF16), pypto.DT_FP16), x.dtype))"
+    write(folder / "narrow.py", script.replace("y.move(x * factor)", narrowed))
+    result = run(folder, "narrow.py")
+    assert (result.returncode, "cast through DT_FP32" in result.stderr) == (1, True), result.stderr
+    assert run(folder, "--chip", "A5", "narrow.py").returncode == 0
+
+    twice = "for _ in pypto.loop(2):\n        pypto.assemble(x * factor, [0, 0], y)"
+    write(folder / "twice.py", script.replace("y.move(x * factor)", twice))
+    result = run(folder, "--sanitize", "--strict", "twice.py")
+    assert (result.returncode, "[overlapping-writes]" in result.stderr) == (1, True), result.stderr

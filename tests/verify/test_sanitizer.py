@@ -39,6 +39,19 @@ def test_a_view_that_pypto_clamps_is_no_fault(bare_op, first_case):
     assert (case.status, case.findings) == ("pass", [])
 
 
+@pytest.mark.parametrize(
+    ("stored", "golden", "status"),
+    [
+        ("v - pypto.sum(v, 0, True)", "torch.cat([block - block.sum(0) for block in x.split(16)])", "pass"),
+        ("v", "x.clone()", "fail"),
+    ],
+)
+def test_an_operation_cuts_a_valid_shape_to_its_block_and_a_copy_does_not(bare_op, first_case, stored, golden, status):
+    view = "    v = pypto.view(x, [16, 64], [i * 16, 0], valid_shape=[x.shape[0] - i * 16, 64])"
+    case = first_case(bare_op(kernel("for i in pypto.loop(3):", view, f"    y[i * 16 :, :] = {stored}"), golden))
+    assert (case.status, "more than its block" in case.message) == (status, status == "fail"), case.message
+
+
 def test_an_unwritten_region_is_placed(bare_op, first_case):
     (finding,) = first_case(bare_op(kernel(LOOP, STORE), rows=37)).findings
     assert "y[32:37, 0:64] is never written" in finding.message

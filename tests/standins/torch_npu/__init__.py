@@ -102,7 +102,7 @@ def _launch(kernel, stream, tensors, definitions):
         hooks._install()  # a device needs no hook, so this must not ask whether all fit
         traced = tracer.Tracer(launch._describe(kernel, results, definitions), probing=False)
         with observers.observing(traced):
-            interpreter.interpret(interpreter.Interpretation(traced), kernel, results, definitions)
+            interpreter.interpret(interpreter.Interpretation(traced, "A2"), kernel, results, definitions)
     _queue.append((fault, [(to.data_ptr(), result) for to, result in zip(tensors, results, strict=True)]))
 
 

@@ -192,6 +192,11 @@ le:
   a: fp32 [[1, 2, 3, nan]]
   b: fp32 [[2, 2, 2, nan]]
   out: bool [[1, 1, 0, 0]]
+greater:
+  kernel: pypto.greater(a, b)
+  a: fp32 [[1, 2, 3, nan]]
+  b: fp32 [[2, 2, 2, nan]]
+  out: bool [[0, 0, 1, 0]]
 gt:
   kernel: pypto.gt(a, b)
   a: fp32 [[1, 2, 3, nan]]

@@ -12,8 +12,8 @@ from pypto_op.worker.adapter.calculator import Callbacks
 from pypto_op.worker.adapter.repairs.valid_shapes import with_poison, with_valid_shape
 from pypto_op.worker.adapter.tracing.hooks import unobserved
 from pypto_op.worker.adapter.tracing.observers import Observer
-from pypto_op.worker.adapter.tracing.tracer import REDUCTIONS, Tracer, valid_shape
-from pypto_op.worker.adapter.versions import internals, scalar
+from pypto_op.worker.adapter.tracing.tracer import REDUCTIONS, Tracer, valid_shape, within
+from pypto_op.worker.adapter.versions import internals, native_scalar, scalar
 
 _KEEP_THEIR_OPERANDS = re.compile("View|Reshape|Move|Assemble|TensorData|Scatter|Atomic|_$")
 
@@ -24,7 +24,9 @@ class Padding(Observer):
 
     def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
         if name == "View" and len(arguments) == 4:
-            return proceed(self._as_viewed(*arguments), *arguments[1:])
+            source, block, valid, offsets = arguments
+            used = list(map(native_scalar, within(valid, block)))
+            return proceed(self._as_viewed(source, block, used, offsets), block, used, offsets)
         if _KEEP_THEIR_OPERANDS.search(name):
             return proceed(*arguments)
         if internals.reinfers_valid_shapes:

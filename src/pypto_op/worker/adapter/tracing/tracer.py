@@ -48,6 +48,7 @@ class Tracer(MatmulFinder):
         self._buffers: dict[int, Buffer] = {}  # by identity
         self.computed_here: set[Buffer] = set()  # since the last change of scope
         self._computed_in_body: set[Buffer] = set()  # since a loop last began or ended
+        self._stated_valid_shapes: dict[Buffer, Sequence[Any]] = {}  # of views
         self._variables: dict[Buffer, str] = {}  # the new front end does not name a workspace after its variable
         self._recording = False
         self._body = 0
@@ -115,6 +116,8 @@ class Tracer(MatmulFinder):
             buffer.loops = buffer.loops or tuple(self.loops)
             buffer.fed_by |= self._fed_by
             buffer.is_view = name == "View" and len(arguments) > 2
+            if name == "View" and len(arguments) == 4:
+                self._stated_valid_shapes[buffer] = arguments[2]
             if self.launch.operations and self.launch.operations[-1].name == name:
                 self.launch.operations[-1].result = buffer
             self.computed_here.add(buffer)
@@ -136,8 +139,7 @@ class Tracer(MatmulFinder):
             pieces, target = arguments[:2] if isinstance(arguments[0], list) else ([arguments[:2]], arguments[2])
             for source, offsets in pieces:
                 self._read_whole(source)
-                valid = source.GetShape() if self.has_lost_valid_shape(source) else valid_shape(source)
-                self._access(target, True, source.GetShape(), offsets, valid)
+                self._access(target, True, source.GetShape(), offsets, self._stored_shape(source))
             self.buffer(target).fed_by |= self._fed_by
         elif name == "GetTensorData":
             element = [1] * tensors[0].Dim()
@@ -193,9 +195,15 @@ class Tracer(MatmulFinder):
         offsets = rest[-1]
         if not len(block) == len(offsets) == source.Dim() or not all(isinstance(size, int) for size in block):
             return  # PyPTO is about to refuse this
-        clamped = zip(valid_shape(source), offsets, block, strict=True)
-        valid = rest[0] if len(rest) == 2 else [(have - scalar(at)).max(0).min(size) for have, at, size in clamped]
-        self._access(source, False, block, offsets, valid)
+        left = [(have - scalar(at)).max(0) for have, at in zip(valid_shape(source), offsets, strict=True)]
+        self._access(source, False, block, offsets, within(rest[0] if len(rest) == 2 else left, block))
+
+    def _stored_shape(self, source: Any) -> Sequence[Any]:
+        """A view that is stored as it is goes through no tile, so nothing cuts its valid shape to its block."""
+        if self.has_lost_valid_shape(source):
+            return source.GetShape()  # type: ignore[no-any-return]
+        buffer = self.buffer(source)
+        return (not buffer.replaced and self._stated_valid_shapes.get(buffer)) or valid_shape(source)
 
     def _read_whole(self, tensor: Any) -> None:
         buffer = self._use(tensor)
@@ -264,6 +272,16 @@ def tensors_in(values: Sequence[Any]) -> list[Any]:
 
 def valid_shape(tensor: Any) -> list[Any]:
     return [] if tensor.IsEmpty() else [scalar(size) for size in tensor.GetValidShape() or tensor.GetShape()]
+
+
+def within(valid: Sequence[Any], block: Sequence[int]) -> Sequence[Any]:
+    """An operation is compiled tile by tile over the block, so it uses no more of a valid shape than that."""
+
+    def cut(size: Any, most: int) -> Any:
+        is_cut = most < 0 or re.fullmatch(rf"RUNTIME_Min\(({most}, .*|.*, {most})\)", str(size))
+        return size if is_cut else scalar(size).min(most)
+
+    return list(map(cut, valid, block)) if len(valid) == len(block) else valid
 
 
 def is_whole(tensor: Any) -> bool:
