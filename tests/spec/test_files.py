@@ -132,10 +132,6 @@ def test_a_whole_number_may_have_a_point(saved):
     assert read_cases(saved({"input": {"shape": [4.0, "128"]}}))[0].inputs.shapes == {"*": [4, 128]}
 
 
-def test_a_manifest_that_is_not_applied_is_reported(saved):
-    assert "nothing in it is applied" in read_manifest(saved(f"# Title\n{SPEC}", "SPEC.md")).warnings[0]
-
-
 def test_a_foreign_key_is_reported(saved):
     assert "nothing reads the key 'owner'" in read_cases(saved({"owner": "me"}))[0].warnings[0]
 

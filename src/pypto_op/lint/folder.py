@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from pypto_op.errors import UserError
 from pypto_op.lint.analysis.events import Program
-from pypto_op.spec.layout import operator_name
+from pypto_op.spec.layout import file_in, operator_name
 
 if TYPE_CHECKING:
     from pypto_op.spec.folder import Operator
@@ -29,7 +29,7 @@ class Folder(Struct):
         from pypto_op.spec.folder import Operator  # slow to import, and a lone file never needs it
 
         name = operator_name(path.resolve())
-        if name is None and not (path / "SPEC.md").is_file():
+        if name is None and not file_in(path, "SPEC.md").is_file():
             return None
         operator = Operator(name or path.name, path)
         try:

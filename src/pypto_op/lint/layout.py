@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pypto_op.lint.source import Source
-from pypto_op.spec.layout import OPERATORS, enclosing_folders
+from pypto_op.spec.layout import OPERATORS, enclosing_folders, file_in
 
 _FILE_NAME = re.compile(r"test_(?P<test>.+)\.py|(?P<impl>.+)_impl\.py|(?P<golden>.+)_golden\.py")
 
@@ -30,7 +30,7 @@ def operator_folder(path: Path) -> Path | None:
     for candidate in enclosing_folders(Path(os.path.abspath(path))):
         if candidate.parent.name == OPERATORS and not candidate.name.startswith((".", "_")):
             return candidate
-        if (candidate / "SPEC.md").is_file() and any(candidate.glob("*_impl.py")):
+        if any(candidate.glob("*_impl.py")) and file_in(candidate, "SPEC.md").is_file():
             return candidate
     return None
 

@@ -21,6 +21,7 @@ from pypto_op.lint.rules import selected, syntax_error, too_complex
 from pypto_op.lint.settings import LintSettings, settings_for
 from pypto_op.lint.source import MAX_BYTES, Source
 from pypto_op.spec.chip_families import DEFAULT_CHIP
+from pypto_op.spec.layout import file_in
 from pypto_op.spec.python_source import InvalidPythonError, python_text
 
 _SKIPPED_FOLDERS = {"__pycache__", "_debug", "build", "dist", "node_modules", "site-packages"}
@@ -82,7 +83,7 @@ class Linter:
         folder = operator_folder(path.parent)
         if "chips" in self._overrides or not folder:
             return settings.chips
-        return _stated_chips(folder / "SPEC.md") or settings.chips or (DEFAULT_CHIP,)
+        return _stated_chips(file_in(folder, "SPEC.md")) or settings.chips or (DEFAULT_CHIP,)
 
     def _lint_folder(self, path: Path, programs: dict[Path, Program | None]) -> Iterator[Finding]:
         def program_of(file: Path) -> Program | None:
@@ -143,7 +144,7 @@ def _files(path: Path) -> Iterator[Path]:
 
     for parent, folders, names in os.walk(path, onerror=refuse):
         folders[:] = sorted(name for name in folders if not _is_skipped(Path(parent, name)))
-        files = (Path(parent, name) for name in sorted(names) if name.endswith(".py") or name == "SPEC.md")
+        files = (Path(parent, name) for name in sorted(names) if name.endswith(".py") or name.upper() == "SPEC.MD")
         yield from (file for file in files if file.is_file())
 
 

@@ -51,6 +51,7 @@ class CaseRun:
     profile: Profile | None = None
     limits: list[InterpreterLimit] = field(default_factory=list)
     failure: Failure | None = None
+    only_copied: list[str] = field(default_factory=list)  # outputs that torch arranged, and no kernel changed
 
 
 @dataclass(frozen=True, order=True)

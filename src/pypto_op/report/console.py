@@ -22,6 +22,8 @@ def print_run(run: RunResult) -> None:
     warnings = f"; {counted(len(run.warnings), 'warning')}" if run.warnings else ""
     if run.status == "pass":
         names = run.operators[0].op if len(run.operators) == 1 else f"{len(run.operators)} operators"
+        if any(remark.code.startswith("loose_") for case in cases for remark in case.remarks):
+            warnings = f"; at a loosened tolerance{warnings}"
         print(PASS_MARKER, printable(f"{names}: {_tally(cases)} {EVIDENCE[run.run_mode]}{warnings}"))
     elif run.status == "unchecked":
         print(f"sim mode: {_tally(cases)}; values not checked{warnings}. Use --run_mode cpu or npu for a verdict.")
@@ -74,8 +76,9 @@ def _remarks(cases: list[CaseResult]) -> list[str]:
     remarks: dict[object, list[str]] = {}
     for case in cases:
         for remark, note in zip(case.remarks, case.notes, strict=True):
-            kind = remark.code, remark.fields.get("output")
-            remarks.setdefault(kind, []).append(f"  note: {case.id}: {note}")
+            kind = remark.code, remark.fields.get("output"), remark.fields.get("name")
+            label = "warning" if remark.code == "loose_without_reason" else "note"
+            remarks.setdefault(kind, []).append(f"  {label}: {case.id}: {note}")
         for finding in case.findings:
             if finding.severity == "warning":
                 remarks.setdefault((finding.kind, finding.site), []).append(f"  warning: {case.id}: {finding}")

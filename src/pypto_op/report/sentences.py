@@ -3,8 +3,12 @@
 from pypto_op.records.reasons import Reason, Region, Span
 from pypto_op.records.run import CaseResult
 
-_ILL_CONDITIONED = "the golden is ill-conditioned here: rounding alone moves it by more than its size"
+_ILL_CONDITIONED = "the golden is ill-conditioned here: rounding alone moves it too far to judge by"
 _NOT_EQUAL = "Not equal to tolerance rtol={rtol:.3g}, atol={atol:.3g}: {count:,} of {total:,} elements differ"
+_PROVES_NOTHING = (
+    "so a match proves nothing. Choose other inputs, or, if that is meant, give the output `constant: true` in SPEC.md"
+)
+_LOOSE = "{output}: rtol={rtol:.3g}, atol={atol:.3g} is far looser than the usual {usual:.3g}"
 
 WORDING = {
     # A wrong result.
@@ -20,6 +24,10 @@ WORDING = {
     "no_kernel": "no kernel was launched: the wrapper never called a @pypto.frontend.jit function",
     "torch_maths": "{output} is computed with {maths}, not by a PyPTO kernel alone; move that into the kernel",
     "bypassed_kernel": "{output} does not come from a PyPTO kernel: no launch wrote it",
+    "only_copied": "{output} is arranged by torch: in every case the kernel only copies what it is given. "
+    "Move the work into the kernel, or add a case in which it has some",
+    "golden_constant": "{output}: the golden is {value} everywhere, in every case, " + _PROVES_NOTHING,
+    "golden_never_finite": "{output}: the golden is nowhere finite, in any case, " + _PROVES_NOTHING,
     "golden_all_nan": "the golden gives only NaNs for this case, so it would prove nothing",
     "golden_too_noisy": f"{{output}}: {_ILL_CONDITIONED}, so it would prove nothing. "
     "Compute the golden in float64, or choose other inputs",
@@ -44,6 +52,9 @@ WORDING = {
     "so it is judged against its own scale, {scale:.2g}",
     "passes_scaled": "{output}: rtol={rtol:.3g}, atol={atol:.3g} would pass {factor} times the golden, "
     "so it is judged against its own scale, {scale:.2g}",
+    "loose_tolerance": _LOOSE + "; the reason given: {reason}",
+    "loose_without_reason": _LOOSE + ", and has no `reason` beside it",
+    "reaches_nobody": "{name!r} is stated, but neither the inputs, the golden nor the wrapper use it",
     "golden_noise": "{output}: judged by what the golden's own precision allows here: up to {slack:.2g} more",
     "gap_reached": "{expression} cancels to a gap of {gap:.1e}, within the {wanted:g} asked for",
     "gap_missed": "{expression} cancels to a gap of {gap:.1e}, short of the {wanted:g} asked for",

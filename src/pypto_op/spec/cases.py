@@ -40,6 +40,7 @@ class CaseEntry(msgspec.Struct):
     dtype: str | dict[str, str] = {}
     atol: Bound | None = None
     rtol: Bound | None = None
+    reason: str = ""
     tolerance: dict[str, Any] = {}
     input: dict[str, Any] = {}
     output: dict[str, Any] = {}
@@ -80,6 +81,7 @@ class Case:
     plain: dict[str, Any]  # what make_inputs receives
     where: str
     warnings: list[str]
+    unread: tuple[str, ...] = ()  # keys that the operator's code never names; `warnings` says so
 
 
 def read_cases(path: Path, vocabulary: Collection[str] = (), fixed: Mapping[str, int] | None = None) -> list[Case]:
@@ -114,7 +116,8 @@ def read_case(raw: Any, file: str, index: int, vocabulary: Collection[str], fixe
     plain = fold_keys(raw, known, f"{file}: test_cases[{index}]")
     where = f"{file}: case {plain['id']!r}" if "id" in plain else f"{file}: test_cases[{index}]"
     extra = {key: value for key, value in plain.items() if key not in known}
-    warnings = refuse_typos([key for key in extra if key not in vocabulary], [*known, *vocabulary], where)
+    unread = tuple(key for key in extra if key not in vocabulary)
+    warnings = refuse_typos(unread, [*known, *vocabulary], where)
     entry = read_fields({key: plain[key] for key in known if key in plain}, CaseEntry, where)
     if not str(entry.id).strip():
         raise UserError(f"{where}: id is empty")
@@ -128,7 +131,6 @@ def read_case(raw: Any, file: str, index: int, vocabulary: Collection[str], fixe
     outputs = _second_form(entry.output, Tensors(), f"{where}: output")
     for name, shape in inputs.shapes.items():
         resolve_shape(shape, dims, f"{where}: shape of {name}")
-    nested = read_fields(entry.tolerance, StatedTolerance, f"{where}: tolerance")
     stress = entry.cancellation_stress
     level = _level(entry, where)
     plain = {**raw, **_respelled(plain, vocabulary), "seed": entry.seed, "level": level}
@@ -144,14 +146,22 @@ def read_case(raw: Any, file: str, index: int, vocabulary: Collection[str], fixe
         inherited=inherited,
         inputs=inputs,
         outputs=outputs,
-        tolerance=StatedTolerance(
-            nested.rtol if entry.rtol is None else entry.rtol, nested.atol if entry.atol is None else entry.atol
-        ),
+        tolerance=_tolerance(entry, where),
         cancellation=None if stress is None else read_fields(stress, Cancellation, f"{where}: cancellation_stress"),
         plain=plain,
         where=where,
         warnings=warnings,
+        unread=unread,
     )
+
+
+def _tolerance(entry: CaseEntry, where: str) -> StatedTolerance:
+    nested = read_fields(entry.tolerance, StatedTolerance, f"{where}: tolerance")
+    for name, first, second in (("rtol", entry.rtol, nested.rtol), ("atol", entry.atol, nested.atol)):
+        if None not in (first, second) and first != second:
+            raise UserError(f"{where}: {name} is {first:g}, but tolerance.{name} is {second:g}")
+    rtol, atol = nested.rtol if entry.rtol is None else entry.rtol, nested.atol if entry.atol is None else entry.atol
+    return StatedTolerance(rtol, atol, entry.reason or nested.reason)
 
 
 def _level(entry: CaseEntry, where: str) -> int:

@@ -6,8 +6,8 @@ import msgspec
 
 from pypto_op.files import shown
 from pypto_op.spec.fields import SCHEMA_VERSION, read_fields
+from pypto_op.spec.front_matter import read_document
 from pypto_op.spec.manifest import names
-from pypto_op.spec.text import read_front_matter
 
 
 class TileShapes(msgspec.Struct, forbid_unknown_fields=True):
@@ -30,7 +30,7 @@ class Design(msgspec.Struct):
 
 
 def read_design(path: Path) -> Design | None:
-    raw = read_front_matter(path) if path.exists() else None
+    raw = read_document(path, Design.__struct_fields__).front_matter if path.exists() else None
     if raw is None:
         return None
     design = read_fields(raw, Design, shown(path), warnings=[])

@@ -10,10 +10,12 @@ from pathlib import Path
 from pypto_op.errors import UserError, suggestion
 from pypto_op.files import shown
 from pypto_op.spec.cases import Case, read_cases
-from pypto_op.spec.layout import OPERATORS, enclosing_folders, operator_name, path_of, workspace_root
+from pypto_op.spec.layout import OPERATORS, enclosing_folders, file_in, operator_name, path_of, workspace_root
 from pypto_op.spec.manifest import Manifest, read_manifest
 from pypto_op.spec.python_source import PythonSource, read_source
 from pypto_op.spec.signature import signature_of
+
+_MAX_NESTING = 5  # of folders that group operators
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,11 @@ class Operator:
 
     @property
     def impl(self) -> Path:
-        return self._first(f"{self.name}_impl.py", f"src/{self.name}_impl.py")
+        return file_in(self.path, f"{self.name}_impl.py", f"src/{self.name}_impl.py")
 
     @property
     def golden(self) -> Path:
-        return self._first(f"{self.name}_golden.py", f"golden/{self.name}_golden.py")
+        return file_in(self.path, f"{self.name}_golden.py", f"golden/{self.name}_golden.py")
 
     @property
     def script(self) -> Path:
@@ -48,23 +50,23 @@ class Operator:
 
     @property
     def spec(self) -> Path:
-        return self.path / "SPEC.md"
+        return file_in(self.path, "SPEC.md")
 
     @property
     def design(self) -> Path:
-        return self.path / "DESIGN.md"
+        return file_in(self.path, "DESIGN.md")
 
     @property
     def memory(self) -> Path:
-        return self.path / "MEMORY.md"
+        return file_in(self.path, "MEMORY.md")
 
     @property
     def cases_file(self) -> Path:
-        return self._first("eval/test_cases.json", "test_cases.json", "eval/adversarial_suite.json")
+        return file_in(self.path, "eval/test_cases.json", "test_cases.json", "eval/adversarial_suite.json")
 
     @property
     def inputs_file(self) -> Path:
-        return self._first("eval/test_inputs.py", "test_inputs.py")
+        return file_in(self.path, "eval/test_inputs.py", "test_inputs.py")
 
     @property
     def target(self) -> Target:
@@ -81,7 +83,18 @@ class Operator:
     def read_cases(self, path: Path) -> list[Case]:
         if not path.exists():
             raise UserError(f"{shown(path)} is missing; `pypto-op adopt {shown(self.path)}` writes the missing files")
-        return read_cases(path, _vocabulary(self.golden, self.impl, self.inputs_file), self.manifest.fixed_dims)
+        return read_cases(path, self.vocabulary, self.manifest.fixed_dims)
+
+    @cached_property
+    def vocabulary(self) -> set[str]:
+        """The parameters of the golden and the wrapper, and the keys that the operator's code could look up."""
+        words = {str(string.value) for source in _readable(self.inputs_file) for string in source.strings}
+        for source in _readable(self.golden, self.impl):
+            for node in ast.walk(source.tree):
+                if isinstance(node, ast.FunctionDef) and node.name.endswith(("_golden", "_wrapper")):
+                    words.update(signature_of(node.args).names)
+                    words.update(str(string.value) for string in source.strings if node.args.kwarg)
+        return words
 
     def evidence_hash(self, target: Target | None = None) -> str:
         """A digest of all that a verdict rests on, so that an edit makes the evidence stale."""
@@ -102,7 +115,8 @@ class Operator:
     def import_path(self) -> list[Path]:
         """The folders from which the operator's files may import, nearest first."""
         own = [self.path, self.impl.parent, self.golden.parent, self.inputs_file.parent, self.path / "modules"]
-        shared = self.path.parents[:2] if self.path.parent.name == OPERATORS else []
+        above = self.path.parents[:_MAX_NESTING]
+        shared = next((self.path.parents[: n + 2] for n, each in enumerate(above) if each.name == OPERATORS), ())
         return list(dict.fromkeys([*own, *shared]))
 
     def sources(self, files: Iterable[Path]) -> list[Path]:
@@ -117,9 +131,6 @@ class Operator:
                     found.append(local)
         return found
 
-    def _first(self, *names: str) -> Path:
-        return next((self.path / name for name in names if (self.path / name).exists()), self.path / names[0])
-
 
 def operator_at(folder: Path) -> Operator | None:
     """The operator whose folder this is, or one of whose subfolders."""
@@ -129,13 +140,16 @@ def operator_at(folder: Path) -> Operator | None:
 
 def all_operators(root: Path | None = None) -> list[Operator]:
     """Every operator under custom/. One that has lost its impl or golden is listed, so that it fails."""
-    folders = sorted(path for path in (workspace_root(root) / OPERATORS).glob("[!._]*") if path.is_dir())
+    return list(_operators_under(workspace_root(root) / OPERATORS, _MAX_NESTING))
+
+
+def _operators_under(parent: Path, depth: int) -> Iterator[Operator]:
     begun = ("*_impl.py", "*_golden.py", "SPEC.md", "test_cases.json", "eval/test_cases.json")
-    return [
-        operator_at(folder) or Operator(folder.name, folder.resolve())
-        for folder in folders
-        if operator_at(folder) or any(any(folder.glob(pattern)) for pattern in begun)
-    ]
+    for folder in sorted(path for path in parent.glob("[!._]*") if path.is_dir()):
+        if operator_at(folder) or any(any(folder.glob(pattern)) for pattern in begun):
+            yield operator_at(folder) or Operator(folder.name, folder.resolve())
+        elif depth > 1:
+            yield from _operators_under(folder, depth - 1)
 
 
 def find_operator(name_or_path: str | Path) -> Operator:
@@ -173,13 +187,3 @@ def _imports(path: Path) -> Iterator[str]:
         elif isinstance(node, ast.ImportFrom):
             package = f"{node.module}." if node.module else ""
             yield from [package.rstrip("."), *(package + alias.name for alias in node.names)]
-
-
-def _vocabulary(golden: Path, impl: Path, inputs_file: Path) -> set[str]:
-    """The parameters of the golden and the wrapper, and the keys that make_inputs could look up."""
-    nodes = (node for source in _readable(golden, impl) for node in ast.walk(source.tree))
-    functions = [
-        node for node in nodes if isinstance(node, ast.FunctionDef) and node.name.endswith(("_golden", "_wrapper"))
-    ]
-    texts = {str(string.value) for source in _readable(inputs_file) for string in source.strings}
-    return texts | {name for function in functions for name in signature_of(function.args).names}

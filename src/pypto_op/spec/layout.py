@@ -18,6 +18,15 @@ def enclosing_folders(folder: Path) -> list[Path]:
     return [folder.parent, folder] if is_subfolder else [folder]
 
 
+def file_in(folder: Path, *names: str) -> Path:
+    """The first of `names` that is there, in any letter case, or else the first."""
+    paths = [folder / name for name in names]
+    if found := next(filter(Path.exists, paths), None):
+        return found
+    siblings = ((path, each) for path in paths if path.parent.is_dir() for each in sorted(path.parent.iterdir()))
+    return next((each for path, each in siblings if each.name.lower() == path.name.lower()), paths[0])
+
+
 def operator_name(folder: Path) -> str | None:
     """An operator is named after its folder, or after the only impl or golden there."""
     for role in ("_impl.py", "_golden.py"):

@@ -14,7 +14,7 @@ from pypto_op.spec.chip_families import KNOWN_CHIPS, families_in
 from pypto_op.spec.dtypes import dtype_name
 from pypto_op.spec.expressions import Shape, evaluate, read_shape
 from pypto_op.spec.fields import SCHEMA_VERSION, StatedTolerance, fold_keys, read_fields
-from pypto_op.spec.text import read_front_matter
+from pypto_op.spec.front_matter import Document, read_document
 
 
 class TensorSpec(msgspec.Struct, frozen=True):
@@ -23,6 +23,7 @@ class TensorSpec(msgspec.Struct, frozen=True):
     range: tuple[float, float] | None = None
     inplace: bool = False
     description: str = ""
+    constant: bool = False  # of an output: it is meant to hold one value, or none that is finite
 
 
 class Roofline(msgspec.Struct, frozen=True):
@@ -126,28 +127,62 @@ class Manifest:
 def read_manifest(path: Path) -> Manifest:
     if not path.exists():
         return Manifest()
-    raw, where = read_front_matter(path), shown(path)
+    document = read_document(path, FrontMatter.__struct_fields__)
+    raw, at = document.front_matter, document.where
     if raw is None:
-        return Manifest(warnings=[f"{where} does not open with '---' front matter, so nothing in it is applied"])
+        return Manifest(warnings=[f"{shown(path)} has no '---' front matter, so nothing in it is applied"])
     warnings: list[str] = []
-    head = read_fields(raw, FrontMatter, where, warnings)
+    _refuse_misplaced(document, raw)
+    for key, value in raw.items():  # one at a time, so that a message has the key's line
+        read_fields({key: value}, FrontMatter, at(key), warnings)
+    head = read_fields(raw, FrontMatter, shown(path), [])
     ranges = {} if isinstance(head.dynamic_axes_ranges, str) else head.dynamic_axes_ranges
+    dtypes = names(head.supported_dtypes)
     return Manifest(
         op_name=head.op_name,
-        supported_dtypes=[dtype_name(name, f"{where}: supported_dtypes") for name in names(head.supported_dtypes)],
+        supported_dtypes=[dtype_name(name, f"{at('supported_dtypes')}: supported_dtypes") for name in dtypes],
         p0_shapes=head.p0_shapes,
-        tolerance=read_fields(head.tolerance, StatedTolerance, f"{where}: tolerance", warnings),
+        tolerance=_tolerance(head.tolerance, f"{at('tolerance')}: tolerance", warnings),
         dynamic_axes=names(head.dynamic_axes),
-        dynamic_axes_ranges={axis: _range(r, f"{where}: dynamic_axes_ranges.{axis}") for axis, r in ranges.items()},
+        dynamic_axes_ranges={
+            axis: _range(bounds, f"{at('dynamic_axes_ranges')}: dynamic_axes_ranges.{axis}")
+            for axis, bounds in ranges.items()
+        },
         shape_constraints=_constraints(head.shape_constraints),
         default_params={} if isinstance(head.default_params, str) else head.default_params,
         perf_target=head.perf_target,
-        inputs=_signature(head.inputs, f"{where}: inputs", warnings),
-        outputs=_signature(head.outputs, f"{where}: outputs", warnings),
-        roofline=read_fields(head.roofline, Roofline, f"{where}: roofline") if head.roofline else None,
+        inputs=_signature(head.inputs, f"{at('inputs')}: inputs", warnings),
+        outputs=_signature(head.outputs, f"{at('outputs')}: outputs", warnings),
+        roofline=read_fields(head.roofline, Roofline, f"{at('roofline')}: roofline") if head.roofline else None,
         warnings=warnings,
-        chips=_chips(head.chips or [], where, warnings),
+        chips=_chips(head.chips or [], at("chips"), warnings),
     )
+
+
+def _refuse_misplaced(document: Document, raw: dict[str, Any]) -> None:
+    """Slips that are valid YAML, and would leave a default in place of what was stated."""
+    for key, value in raw.items():
+        is_tensor = isinstance(value, dict) and not {"shape", "dtype"}.isdisjoint(value)
+        is_inner = str(key).lower() in ("rtol", "atol", "shape", "range", "inplace", "constant", "flops", "bytes")
+        if is_inner or (is_tensor and str(key).lower() not in FrontMatter.__struct_fields__ and str(key)[0] != "_"):
+            raise UserError(f"{document.where(key)}: {key!r} is not read here; indent it under the key that it is for")
+    mappings = [raw]
+    for mapping in mappings:
+        for key, value in mapping.items():
+            if value is None and re.search("[:：=]", str(key)):
+                raise UserError(f"{document.where(key)}: {key!r} has no value; write ': ' between a key and its value")
+            mappings += [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)]
+
+
+def _tolerance(raw: dict[str, Any], where: str, warnings: list[str]) -> StatedTolerance:
+    """An unknown key is let by only beside both bounds, and only if it holds no bound itself."""
+    tolerance = read_fields(raw, StatedTolerance, where, warnings)
+    if None in (tolerance.rtol, tolerance.atol) or any(isinstance(value, dict) for value in raw.values()):
+        read_fields(raw, StatedTolerance, where)
+    for key in ("rtol", "atol"):
+        if fold_keys(raw, [key], where).get(key, 0) is None:
+            raise UserError(f"{where}: {key} has no value")
+    return tolerance
 
 
 def names(raw: list[Any] | str) -> list[str]:

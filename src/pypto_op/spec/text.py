@@ -19,8 +19,6 @@ MAX_DEPTH = 32
 MAX_NODES = 500_000
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030"]
-_OPENING_FENCE = re.compile(r"\s*?^---[ \t]*\n", re.MULTILINE)
-_CLOSING_FENCE = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
 
 
 def decode(path: Path, max_bytes: int = MAX_FILE_BYTES) -> tuple[str, str]:
@@ -63,21 +61,6 @@ def read_json(path: Path) -> Any:
 
 def read_yaml(path: Path) -> Any:
     return parse_yaml(read_text(path), shown(path))
-
-
-def read_front_matter(path: Path) -> dict[str, Any] | None:
-    """The YAML between the `---` lines that open a Markdown file; None if the file has none."""
-    text = read_text(path)
-    opening = _OPENING_FENCE.match(text)
-    if opening is None:
-        return None
-    closing = _CLOSING_FENCE.search(text, opening.end())
-    if closing is None:
-        raise UserError(f"{shown(path)}: the front matter has no closing '---' line")
-    data = parse_yaml(text[opening.end() : closing.start()], shown(path), opening[0].count("\n") + 1)
-    if data is not None and not isinstance(data, dict):
-        raise UserError(f"{shown(path)}: the front matter must be 'key: value' lines")
-    return data or {}
 
 
 def parse_yaml(text: str, where: str, first_line: int = 1) -> Any:

@@ -67,6 +67,8 @@ class Runner:
         chosen = selection.choose(operator)
         cases = _TargetRun(self, operator, target, selection)
         runs = cases.run_all(chosen)
+        if len(chosen) >= len(operator.cases) and not target.module:
+            _refuse_copies(runs)
         results = [run.result for run in runs]
         if selection.full and self.backend.mode != "sim":
             results += cases.derive(chosen, runs)
@@ -170,3 +172,13 @@ def _refuse_empty(results: list[CaseResult]) -> None:
         for result in passed:
             result.status, result.category, result.reason = "error", "other", Reason("all_empty")
             put_into_words(result)
+
+
+def _refuse_copies(runs: list[CaseRun]) -> None:
+    """In one case a kernel may leave its input as it is, as a clamp does. In all of them, torch did the work."""
+    passed = [run for run in runs if run.result.status == "pass" and any(leaf.elements for leaf in run.result.leaves)]
+    copied = [name for run in passed for name in run.only_copied if all(name in each.only_copied for each in passed)]
+    for result in (run.result for run in passed if copied):
+        result.status, result.category = "error", "structural"
+        result.reason = Reason.of("only_copied", output=copied[0])
+        put_into_words(result)

@@ -9,6 +9,7 @@ from pypto_op.runtime.backend import Backend
 from pypto_op.spec.cases import ANY_TENSOR
 from pypto_op.spec.chip_families import architecture
 from pypto_op.spec.folder import Operator, Target
+from pypto_op.spec.lookalikes import check_lookalikes
 from pypto_op.verification import evidence, stage_status, staged
 from pypto_op.verification.runner import Runner
 from pypto_op.verification.selection import Selection
@@ -44,6 +45,7 @@ def judge(runner: Runner, operator: Operator, selection: Selection, target: Targ
     result = OperatorResult(operator.name, shown(operator.path), "error")
     target = target or operator.target
     try:
+        result.notes += check_lookalikes(operator)
         result.notes += _warnings(operator, selection)
         result.notes += _chip_notes(runner.backend, operator)
         evidence.check_readable(operator)

@@ -78,12 +78,16 @@ class Device:
             self.chip.synchronize()
 
     def call(
-        self, wrapper: Callable[[dict[str, Any]], Any], inputs: Mapping[str, Any], other_poison: bool = False
+        self,
+        wrapper: Callable[[dict[str, Any]], Any],
+        inputs: Mapping[str, Any],
+        other_poison: bool = False,
+        other_numbers: bool = False,
     ) -> Execution:
         """Call `wrapper` with its own copy of `inputs`."""
         own = self.upload(dict(inputs))
         names = {value.data_ptr(): name for name, value in own.items() if isinstance(value, torch.Tensor)}
-        provenance = Provenance(own, other_poison)
+        provenance = Provenance(own, other_poison, other_numbers)
         with self.adapter.recording(provenance) as launches, provenance.watching():
             outputs = wrapper(own)
             self.synchronize()

@@ -66,6 +66,9 @@ class LoadedOperator:
         inputs = self.inputs(case)
         return apply_pattern(variation.values, inputs, self.operator.manifest) if variation.values else inputs
 
+    def taken(self, inputs: Mapping[str, Any]) -> set[str]:
+        return user_code.inputs_taken(self.golden, inputs) | user_code.inputs_taken(self.wrapper, inputs)
+
     def call_golden(self, inputs: Mapping[str, Any]) -> Any:
         return user_code.call_with(self.golden, list(inputs), inputs)
 
@@ -85,10 +88,10 @@ class LoadedOperator:
         return user_code.call_with(self.wrapper, list(inputs), {**inputs, **(partition or {})})
 
     def run_wrapper(
-        self, inputs: dict[str, Any], partition: Mapping[str, int] | None = None, other_poison: bool = False
+        self, inputs: dict[str, Any], partition: Mapping[str, int] | None = None, **probes: bool
     ) -> Execution:
         announce("kernel")
-        return self.device.call(lambda own: self.call_wrapper(own, partition), inputs, other_poison)
+        return self.device.call(lambda own: self.call_wrapper(own, partition), inputs, **probes)
 
 
 def enter(device: Device, operator: Operator, files: Iterable[Path]) -> None:

@@ -1,6 +1,7 @@
 """Importing an operator's files as they are now, and calling their functions with a case's inputs."""
 
 import ast
+import dis
 import importlib.util
 import inspect
 import sys
@@ -95,15 +96,33 @@ def bind(function: Callable[..., Any], order: Sequence[str], inputs: Mapping[str
             if not binding[name]:
                 title = getattr(function, "__name__", "the function")
                 raise UserError(f"{title} needs {name!r}, but the inputs are: {', '.join(inputs) or 'none'}")
+    if known and _uses_keywords(function):
+        binding |= {name: name for name in spare}
     return binding
+
+
+def inputs_taken(function: Callable[..., Any], inputs: Mapping[str, Any]) -> set[str]:
+    return set(bind(function, list(inputs), inputs).values() if parameters(function) else inputs)
+
+
+def _uses_keywords(function: Callable[..., Any]) -> bool:
+    """Whether it has **keywords, and looks at them."""
+    names = {name for name, each in inspect.signature(function).parameters.items() if each.kind is each.VAR_KEYWORD}
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    if not names or code is None:
+        return bool(names)
+    used = (each.argval if isinstance(each.argval, tuple) else (each.argval,) for each in dis.get_instructions(code))
+    return any(name in values for values in used for name in names)
 
 
 def call_with(function: Callable[..., Any], order: Sequence[str], inputs: Mapping[str, Any]) -> Any:
     binding = bind(function, order, inputs)
     known = parameters(function)
-    args = [
-        inputs[binding.pop(name)] for name in list(binding) if known[name].kind is inspect.Parameter.POSITIONAL_ONLY
-    ]
+    args = [inputs[binding.pop(name)] for name in known if name in binding and _is_positional(known[name])]
     if not known:  # def wrapper(*inputs)
         args = [inputs[name] for name in order if name in inputs]
     return function(*args, **{name: inputs[source] for name, source in binding.items()})
+
+
+def _is_positional(parameter: inspect.Parameter) -> bool:
+    return parameter.kind is parameter.POSITIONAL_ONLY

@@ -1,26 +1,31 @@
 """Holding what a case really ran on, and what came out, to what SPEC.md and the case declare."""
 
-from collections.abc import Mapping
-from typing import Any
+import re
+from collections.abc import Collection, Mapping
+from typing import Any, TypeVar
 
 import torch
 
 from pypto_op.errors import UserError
 from pypto_op.files import shown
+from pypto_op.records.reasons import Reason
 from pypto_op.spec.cases import ANY_TENSOR, Case, Tensors
 from pypto_op.spec.expressions import resolve_shape
 from pypto_op.spec.folder import Operator
 from pypto_op.spec.manifest import TensorSpec
 from pypto_op.worker.inputs.from_spec import dtype_of
 from pypto_op.worker.numerics.compare import dtype_name
-from pypto_op.worker.numerics.leaves import tensors
+from pypto_op.worker.numerics.leaves import leaves, tensors
+
+_Value = TypeVar("_Value")
 
 
 def check_inputs(operator: Operator, case: Case, made: Mapping[str, Any], parameters: Mapping[str, Any]) -> None:
     """`made` is what make_inputs returned, and `parameters` the scalars that SPEC.md and the case state."""
     source = shown(operator.inputs_file)
     given = {name: value for name, value in made.items() if torch.is_tensor(value)}
-    _check(operator, case, source, given, operator.manifest.inputs, case.inputs)
+    signature = _in_order(operator.manifest.inputs, given, {*made, *operator.vocabulary}, "SPEC.md", source)
+    _check(operator, case, source, given, signature, case.inputs)
     for name, value in made.items():
         stated = parameters.get(name)
         if (
@@ -35,9 +40,57 @@ def check_inputs(operator: Operator, case: Case, made: Mapping[str, Any], parame
         raise UserError(f"{source} gives no input the dtype {wanted} in case {case.id}, which asks for it")
 
 
-def check_outputs(operator: Operator, case: Case, outputs: Mapping[str, torch.Tensor]) -> None:
-    """`outputs` are the golden's, in order. The kernel's must be like them anyway."""
-    _check(operator, case, shown(operator.golden), outputs, operator.manifest.outputs, case.outputs)
+def check_outputs(operator: Operator, case: Case, returned: Any, inputs_after: Mapping[str, Any]) -> None:
+    """`returned` is the golden's result. The kernel's must be like it anyway."""
+    source, stated, in_case = shown(operator.golden), operator.manifest.outputs, case.outputs
+    outputs = leaves(returned)
+    if isinstance(returned, tuple | list) and len(returned) == len(stated) != len(outputs):  # some are None, or lists
+        outputs = dict(zip(stated, returned, strict=True))
+    elif isinstance(returned, dict):
+        outputs |= {key: None for key, value in returned.items() if value is None}
+    outputs = {path.removeprefix("output['").removesuffix("']"): leaf for path, leaf in outputs.items()}
+    if len(stated) == len(outputs) and not isinstance(returned, dict):
+        outputs = dict(zip(stated, outputs.values(), strict=True))
+    elif len(stated) > len(outputs):  # an input that is updated in place may be listed too
+        outputs |= {name: inputs_after[name] for name in stated if name in inputs_after}
+    stated = {name: spec for name, spec in stated.items() if spec.shape is not None or spec.dtype}
+    signature = _in_order(stated, outputs, (), "SPEC.md", source)
+    in_case = Tensors(
+        _in_order(in_case.shapes, outputs, [ANY_TENSOR, *inputs_after], case.where, source),
+        _in_order(in_case.dtypes, outputs, [ANY_TENSOR, *inputs_after], case.where, source),
+    )
+    found = {name: leaf for name, leaf in outputs.items() if torch.is_tensor(leaf)}
+    _check(operator, case, source, found, signature, in_case)
+
+
+def check_all_taken(operator: Operator, case: Case, inputs: Mapping[str, Any], taken: Collection[str]) -> list[Reason]:
+    """Refuses a tensor or a parameter that neither the golden nor the wrapper takes. Other leftovers get a remark."""
+    manifest = operator.manifest
+    formulas = repr([manifest.inputs, manifest.outputs, manifest.shape_constraints, manifest.default_params.values()])
+    used = {*taken, *re.findall(r"\w+", f"{formulas} {manifest.roofline} {case.inputs.shapes} {case.outputs.shapes}")}
+    for name, value in inputs.items():
+        is_stated = name in case.inputs.values and name not in {*used, *operator.vocabulary}
+        if name not in taken and (is_stated or tensors(value)):
+            raise UserError(f"{case.where}: neither the golden nor the wrapper takes the input {name!r}")
+    sizes = {size for tensor in tensors(inputs) for size in tensor.shape}
+    stated = [*manifest.default_params, *case.inputs.shapes, *case.inputs.dtypes, *case.inputs.values]
+    stated += [name for name, size in case.dims.items() if size not in sizes]
+    idle = [name for name in stated if name not in {ANY_TENSOR, *operator.vocabulary, *case.unread}]
+    idle += [name for name in inputs if name not in {*stated, *case.dims, *case.plain}]
+    return [Reason.of("reaches_nobody", name=name) for name in dict.fromkeys(idle) if name not in used]
+
+
+def _in_order(
+    stated: Mapping[str, _Value], found: Collection[str], optional: Collection[str], author: str, source: str
+) -> dict[str, _Value]:
+    """`stated`, by the names in `found`. Names that differ pair up in order, if as many are left on each side."""
+    foreign = [name for name in stated if name not in found and name not in optional]
+    spare = [name for name in found if name not in stated]
+    if foreign and len(foreign) != len(spare):
+        given = ", ".join(found) or "nothing"
+        raise UserError(f"{author} declares {', '.join(stated)}, but {source} gives {given}")
+    renamed = dict(zip(foreign, spare, strict=False))
+    return {renamed.get(name, name): value for name, value in stated.items()}
 
 
 def _check(
@@ -53,7 +106,7 @@ def _check(
         spec, key = signature.get(name, TensorSpec()), name if position or name in in_case.shapes else ANY_TENSOR
         shape, author = (in_case.shapes[key], "the case") if key in in_case.shapes else (spec.shape, "SPEC.md")
         conflict = _shape_conflict(tensor, shape, sizes) if isinstance(shape, list) else None
-        own_dtype = in_case.dtypes.get(name) or (in_case.dtypes.get(key) if in_case is case.outputs else None)
+        own_dtype = in_case.dtypes.get(name) or (in_case.dtypes.get(key) if in_case is not case.inputs else None)
         dtype = own_dtype or dtype_of(operator, spec, case.inputs.dtypes.get(ANY_TENSOR))
         if not conflict and (own_dtype or spec.dtype) and dtype_name(tensor) not in (dtype, own_dtype or spec.dtype):
             conflict, author = (f"the dtype {dtype_name(tensor)}", dtype), "the case" if own_dtype else "SPEC.md"

@@ -26,6 +26,7 @@ MOVES = {
     *("npu_dtype_cast", "_npu_dtype_cast", "npu_format_cast", "_npu_format_cast", "_copy_from"),
 }
 _ESCAPES = {"numpy", "__array__", "tolist"}
+_FEW_PARAMETERS = 8  # a longer tensor that becomes Python numbers is data, and no list of settings
 
 
 class DataSource(enum.Flag):
@@ -33,6 +34,8 @@ class DataSource(enum.Flag):
     INPUT = enum.auto()
     KERNEL = enum.auto()
     POISON = enum.auto()
+    FLOATS = enum.auto()  # of an input or a kernel: values, where integers may be mere lengths
+    KERNEL_RESULT = enum.auto()  # a kernel did more than copy it
 
 
 @dataclass(frozen=True)
@@ -49,14 +52,17 @@ class Origin:
 
 
 class Provenance:
-    def __init__(self, inputs: Any, other_poison: bool) -> None:
-        self.other_poison = other_poison
+    """With `other_numbers`, what torch computes reaches Python slightly changed, to show whether it matters."""
+
+    def __init__(self, inputs: Any, other_poison: bool, other_numbers: bool = False) -> None:
+        self.other_poison, self._other_numbers = other_poison, other_numbers
+        self.number_from = ""  # the first torch arithmetic on values whose result became a Python number
         self.poison_is_ambiguous = False
         self._paused = False
         self._escape = Origin()
         self._origins: dict[int, tuple[Origin, torch.Tensor]] = {}  # holding the tensor keeps its address unique
         for tensor in _tensors(inputs):
-            self._set(tensor, Origin(DataSource.INPUT))
+            self._set(tensor, Origin(DataSource.INPUT | _floats(tensor)))
 
     def origin(self, tensor: torch.Tensor) -> Origin:
         unseen = self._escape if tensor.is_floating_point() else Origin()  # what left through numpy may come back
@@ -78,14 +84,38 @@ class Provenance:
     def note_launch(self, read: Sequence[torch.Tensor], written: Sequence[torch.Tensor]) -> None:
         # Index arithmetic, such as lengths to offsets, prepares a launch; arithmetic on values does the kernel's job.
         maths = [self.origin(tensor).maths for tensor in read if tensor.is_floating_point() or _feeds(tensor, written)]
+        sources = [tensor for tensor in read if not any(tensor is each for each in written)]
         for tensor in written:
-            self._set(tensor, self.origin(tensor) | Origin(DataSource.KERNEL, next(filter(None, maths), "")))
+            copied = next((each for each in sources if _is_copy(tensor, each)), None)
+            made = (
+                DataSource.KERNEL_RESULT & self.origin(copied).sources
+                if copied is not None
+                else DataSource.KERNEL_RESULT
+            )
+            origin = Origin(DataSource.KERNEL | made | _floats(tensor), next(filter(None, maths), ""))
+            self._set(tensor, self.origin(tensor) | origin)
 
-    def _on_escape(self, name: str, tensor: torch.Tensor) -> None:
-        if not self._paused and tensor.is_floating_point() and self.origin(tensor).is_data:
-            self._escape |= Origin(DataSource.INPUT, f"Tensor.{name} at {users_line() or 'an unknown line'}")
+    def _on_escape(self, name: str, tensor: torch.Tensor) -> torch.Tensor:
+        if self._paused or not tensor.is_floating_point() or not self.origin(tensor).is_data:
+            return tensor
+        escape = f"Tensor.{name} at {users_line() or 'an unknown line'}"
+        self._escape |= Origin(DataSource.INPUT, escape)
+        return self._as_numbers(tensor, escape if tensor.numel() > _FEW_PARAMETERS else "")
+
+    def _as_numbers(self, tensor: torch.Tensor, maths: str = "") -> torch.Tensor:
+        """The tensor to read numbers from. A truth value only chooses a branch."""
+        origin = self.origin(tensor)
+        if not (origin.maths or maths) or DataSource.FLOATS not in origin.sources or tensor.dtype == torch.bool:
+            return tensor
+        self.number_from = self.number_from or origin.maths or maths
+        if not self._other_numbers:
+            return tensor
+        with self.paused():
+            return tensor * 1.03 + 0.03 if tensor.is_floating_point() else torch.where(tensor > 0, tensor - 1, 1)
 
     def _run_operation(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        if not self._paused and function.overloadpacket.__name__ in ("_local_scalar_dense", "item"):
+            args = [self._as_numbers(args[0])]
         result = function(*args, **kwargs)
         self._on_operation(function, args, kwargs, result)
         return result
@@ -128,19 +158,28 @@ class Interceptor(TorchDispatchMode):
 
 
 class _Escapes(TorchFunctionMode):
-    def __init__(self, listener: Callable[[str, torch.Tensor], None]) -> None:
+    def __init__(self, listener: Callable[[str, torch.Tensor], torch.Tensor]) -> None:
         super().__init__()
         self._listener = listener
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if getattr(func, "__name__", "") in _ESCAPES:
-            self._listener(func.__name__, args[0])
+            args = (self._listener(func.__name__, args[0]), *args[1:])
         return func(*args, **(kwargs or {}))
 
 
 def _feeds(tensor: torch.Tensor, written: Sequence[torch.Tensor]) -> bool:
     """Whether an integer tensor could itself be the result that a kernel merely passes on."""
     return any((tensor.dtype, tensor.numel()) == (output.dtype, output.numel()) for output in written)
+
+
+def _is_copy(written: torch.Tensor, read: torch.Tensor) -> bool:
+    is_alike = (written.dtype, written.numel()) == (read.dtype, read.numel()) and _address(written) != _address(read)
+    return is_alike and torch.equal(*(each.detach().reshape(-1).cpu().view(torch.uint8) for each in (written, read)))
+
+
+def _floats(tensor: torch.Tensor) -> DataSource:
+    return DataSource.FLOATS if tensor.is_floating_point() else DataSource.NONE
 
 
 def _tensors(values: Any) -> list[torch.Tensor]:

@@ -80,8 +80,9 @@ def _renamed(case: Case, wanted: dict[str, Any], unfilled: list[str]) -> dict[st
 def dtype_of(operator: Operator, spec: TensorSpec, case_dtype: str | None) -> str:
     """The case's dtype replaces the operator's main one. An index or a float32 scale beside it keeps its own."""
     manifest = operator.manifest
-    main = next((each.dtype for each in manifest.inputs.values() if each.dtype and "float" in each.dtype), spec.dtype)
-    if spec.dtype and spec.dtype != main:
+    stated = [*(each.dtype for each in manifest.inputs.values() if each.dtype), *manifest.supported_dtypes]
+    floats = [each.dtype for each in manifest.inputs.values() if each.dtype and "float" in each.dtype]
+    if spec.dtype and spec.dtype not in (floats[:1] or stated):
         return spec.dtype
     return case_dtype or spec.dtype or next(iter(manifest.supported_dtypes), "float32")
 

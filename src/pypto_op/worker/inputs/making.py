@@ -27,6 +27,11 @@ def make_inputs(operator: Operator, case: Case, golden: Callable[..., Any]) -> d
     wanted = user_code.parameters(golden)
     made = _from_user(operator, case) if operator.inputs_file.exists() else from_signature(operator, case, wanted)
     defaults = {name: value for name, value in operator.manifest.default_params.items() if name in wanted}
+    defaults |= {  # for the wrapper alone, or for **keywords
+        name: value
+        for name, value in operator.manifest.default_params.items()
+        if name in operator.vocabulary and isinstance(value, int | float)
+    }
     parameters = {**_usable_defaults(defaults, case, wanted), **case.inputs.values}
     if operator.inputs_file.exists():
         check_inputs(operator, case, made, parameters)
@@ -36,9 +41,13 @@ def make_inputs(operator: Operator, case: Case, golden: Callable[..., Any]) -> d
             source = shown(operator.inputs_file) if operator.inputs_file.exists() else case.where
             raise UserError(f"{source}: nothing gives the golden's parameter {name!r}; the inputs are {list(inputs)}")
     for name in inputs:
-        if name not in wanted and (meant := closest(name, set(wanted) - set(inputs))):
+        if name not in wanted and name not in defaults and (meant := closest(name, set(wanted) - set(inputs))):
             raise UserError(f"{case.where}: the golden has no parameter {name!r}. Did you mean {meant!r}?")
-    ordered = {name: inputs[name] for name in [*wanted, *inputs] if name in inputs}
+    ordered = {
+        name: inputs[name]
+        for name in [*wanted, *inputs]
+        if name in inputs and (name in made or name not in case.unread)
+    }
     return dict(tree_map_only(torch.Tensor, lambda tensor: tensor.detach().cpu(), ordered))
 
 
@@ -64,7 +73,7 @@ def _usable_defaults(defaults: dict[str, Any], case: Case, wanted: dict[str, Any
     """SPEC.md may give a default as a formula, such as 1/sqrt(D), or as prose, which the golden's default replaces."""
     usable = {}
     for name, value in defaults.items():
-        fallback = wanted[name].default
+        fallback = wanted[name].default if name in wanted else None
         try:
             is_formula = isinstance(value, str) and not isinstance(fallback, str)
             usable[name] = evaluate(value, case.dims, "SPEC.md") if is_formula else value

@@ -20,7 +20,8 @@ _TO_NARROW = {"float", "half", "bfloat16"}
 _16_BITS = _NARROW[1:]
 _CASTS = {"to", "type", "type_as", "half", "bfloat16"}
 _TO_INTEGER = {"to", "type", "int", "long", "short", "char", "byte"}
-_ORDERINGS = {"argmax", "argmin", "argsort", "sort", "topk", "max", "min", "kthvalue", "median"}
+_ORDERINGS = {"argmax", "argmin", "argsort", "sort", "topk", "max", "min", "kthvalue", "median", "cummax", "cummin"}
+_SEARCHES = {"searchsorted", "bucketize", "nonzero"}
 _NUDGE_PAIRS = 2
 
 
@@ -42,6 +43,7 @@ class Float64(TorchFunctionMode):
             return args[0].double()
         args, kwargs = tree_map(_widened, (args, kwargs or {}))
         result = func(*args, **kwargs)
+        self.picks_indices |= name in _SEARCHES
         if name in _ORDERINGS:
             self.picks_indices |= name.startswith("arg") or isinstance(result, tuple)
         if name in _TO_INTEGER and isinstance(result, torch.Tensor) and not result.is_floating_point():

@@ -19,6 +19,8 @@ DERIVED_HEADROOM = 2  # the author sized the tolerance on a few cases, and dozen
 CONTROL_FACTOR = 0.9  # a check that passes a result scaled by this, or zeros, is too weak
 OWN_SCALE_BOUNDS = (1e-3, 2e-2)
 NOISE_FACTOR = 4
+NOISE_LIMIT = 0.02  # the most that noise excuses, as a share of the element or of the output's scale
+LOOSE_FACTOR, LOOSE_FLOOR = 4, 5e-3  # far looser than usual is beyond both: the dtype's own bound times 4, and 5e-3
 FEW_ELEMENTS = 32
 FP8_STEP_SHARE = 0.2
 UNROUNDED = 1e-3  # for a float32 value inside a kernel whose output has 16 bits
@@ -44,7 +46,7 @@ class Leniency:
 class Judgement:
     comparison: Comparison
     remarks: list[Reason] = field(default_factory=list)
-    is_meaningless: bool = False  # the golden's own noise is as large as its values
+    is_meaningless: bool = False  # only more of the golden's own noise than may be excused makes it match
 
     @property
     def is_off_the_golden(self) -> bool:
@@ -110,6 +112,16 @@ class Policy:
         second = self._judge(actual, expected, leniency())
         return second if second.comparison.all_close or self.basis != "declared" else judgement
 
+    def looseness(self, comparison: Comparison, expected: torch.Tensor) -> Reason | None:
+        """A remark, if a stated tolerance that is far looser than usual was applied."""
+        usual = dataclasses.replace(self, stated=()).tolerance(expected.dtype).rtol
+        limit = max(LOOSE_FACTOR * max(usual, self._coarsest(expected.dtype)), LOOSE_FLOOR) if usual else 1
+        if comparison.rtol <= limit and comparison.atol <= limit * (max(scale_of(expected), 1) if usual else 1):
+            return None
+        reason = next((" ".join(source.reason.split()) for source in self.stated if source.reason.strip()), "")
+        code = "loose_tolerance" if reason else "loose_without_reason"
+        return Reason.of(code, rtol=comparison.rtol, atol=comparison.atol, usual=usual, reason=reason)
+
     def _limits_steps(self, actual: torch.Tensor, expected: torch.Tensor) -> bool:
         """A step of fp8 is up to a quarter of the value. Rounding noise costs only a few elements such a step."""
         is_fp8 = expected.is_floating_point() and expected.element_size() == 1 and actual.dtype == expected.dtype
@@ -134,6 +146,13 @@ class Policy:
         remarks.append(Reason.of("golden_noise", slack=float(slack.max())))
         # Made-up values often give exact zeros; in the author's case, zeros with noise mean that all was rounded away.
         is_meaningless = float(slack.median()) > scale and (scale > 0 or self.basis == "declared")
+        if self.basis != "cancellation":  # where the author asked for a result that rounding dominates
+            # Infinite noise marks an index among ties. Other integers may be one step off.
+            limit = (
+                NOISE_LIMIT * _wide(expected).abs().nan_to_num(0.0).clamp(min=scale) if is_float else slack.isfinite()
+            )
+            fair = slack.minimum(limit.to(slack.dtype)) if scale or not is_float else slack
+            is_meaningless |= not Comparison(actual, expected, tolerance.rtol, tolerance.atol, fair)
         return Judgement(comparison, remarks, is_meaningless)
 
     def _controlled(self, expected: torch.Tensor, given: Tolerance, scale: float) -> tuple[Tolerance, list[Reason]]:

@@ -16,7 +16,7 @@ from pypto_op.spec.device_rules import GOLDEN_RULE
 from pypto_op.spec.manifest import TensorSpec
 from pypto_op.spec.variations import Variation
 from pypto_op.worker.checks import poison
-from pypto_op.worker.checks.declarations import check_outputs
+from pypto_op.worker.checks.declarations import check_all_taken, check_outputs
 from pypto_op.worker.checks.findings import reported
 from pypto_op.worker.checks.provenance import DataSource
 from pypto_op.worker.device import Execution
@@ -25,7 +25,7 @@ from pypto_op.worker.numerics import precision
 from pypto_op.worker.numerics.compare import Comparison
 from pypto_op.worker.numerics.leaves import StructureMismatch, leaves, tensors
 from pypto_op.worker.numerics.tolerance import Basis, Judgement, Leniency, Policy, scale_of
-from pypto_op.worker.verification import invariance, outputs
+from pypto_op.worker.verification import invariance, outputs, proof
 from pypto_op.worker.verification.leaf_result import leaf_result
 from pypto_op.worker.verification.outputs import Pair, Reference
 
@@ -69,6 +69,8 @@ class CaseCheck:
     def _check(self) -> None:
         inputs = self._inputs()
         self.result.input_shapes = {name: list(value.shape) for name, value in inputs.items() if torch.is_tensor(value)}
+        if not self.loaded.target.module and not self.variation:
+            self.result.remarks += check_all_taken(self.loaded.operator, self.case, inputs, self.loaded.taken(inputs))
         self.reference = Reference(inputs, *self.loaded.run_golden(inputs))
         self._check_golden()
         earlier = self._earlier_execution(inputs)
@@ -78,17 +80,25 @@ class CaseCheck:
             raise _Stop("unchecked", Reason("compiled_only"))
         pairs = outputs.pair_up(execution, self.reference, self.manifest)
         if not self.loaded.target.module and not self.variation:
-            returned = {pair.name: pair.expected for pair in pairs if not pair.path.startswith("inputs")}
-            check_outputs(self.loaded.operator, self.case, returned)
+            check_outputs(self.loaded.operator, self.case, self.reference.outputs, self.reference.inputs_after)
         if refusal := outputs.torch_maths(execution, pairs):
             raise _Stop("error", refusal, "structural")
         is_meaningless = self._compare(execution, pairs)
         if refusal := outputs.bypassed_kernel(execution, pairs, self.reference):
             raise _Stop("error", refusal, "structural")
+        if not self.variation:
+            self._check_proof(execution, pairs)
         if earlier and self.variation.rerun != "fresh_seed":
             self._compare_runs(earlier, execution, pairs)
         if is_meaningless:
             raise _Stop("not_run", Reason("ill_conditioned"))
+
+    def _check_proof(self, execution: Execution, pairs: list[Pair]) -> None:
+        if refusal := proof.number_from_torch(self.loaded, execution, pairs, self.reference, self.manifest):
+            raise _Stop("error", refusal, "structural")
+        if refusal := proof.constant_golden(self.loaded, self.case, execution, pairs):
+            raise _Stop("error", refusal, "other")
+        self.case_run.only_copied = outputs.only_copied(execution, pairs, self.reference)
 
     def _inputs(self) -> dict[str, Any]:
         inputs = self.loaded.varied_inputs(self.case, self.variation)
@@ -100,7 +110,13 @@ class CaseCheck:
         filled = [tensor for tensor in tensors(self.reference.outputs) if tensor.numel()]
         floats = [tensor.float() for tensor in filled if tensor.is_floating_point()]
         if not self.variation:
-            if floats and len(floats) == len(filled) and all(tensor.isnan().all() for tensor in floats):
+            is_meant = any(spec.constant for spec in self.manifest.outputs.values())
+            if (
+                floats
+                and len(floats) == len(filled)
+                and all(tensor.isnan().all() for tensor in floats)
+                and not is_meant
+            ):
                 raise _Stop("error", Reason("golden_all_nan"), "other")
         elif any(tensor.isnan().any() for tensor in floats) or (self.variation.values and self._overflows(floats)):
             raise _Stop("not_run", Reason("golden_not_finite"))
@@ -146,6 +162,8 @@ class CaseCheck:
             judgement = policy.judge(pair.actual, pair.expected, functools.partial(self._leniency, pair))
             judgements.append(judgement)
             self.result.leaves.append(leaf_result(pair, judgement.comparison, unwritten, blocks, pairs))
+            if not self.variation and (loose := policy.looseness(judgement.comparison, pair.expected)):
+                judgement.remarks.append(loose)
             self.result.remarks += judgement.remarks_on(pair.name)
         if not self.variation:
             self._blame_golden(pairs, judgements, policy)
@@ -158,7 +176,7 @@ class CaseCheck:
         unproven = [pair.name for pair, judgement in zip(pairs, judgements, strict=True) if judgement.is_meaningless]
         if unproven and not self.variation:
             raise _Stop("error", Reason.of("golden_too_noisy", output=unproven[0]), "other")
-        return len(unproven) == len(pairs)
+        return bool(unproven)
 
     def _stop_at_errors(self) -> None:
         for finding in self.result.findings:
@@ -185,7 +203,7 @@ class CaseCheck:
         self.result.findings += reported([finding], self.loaded.device.setup.options.strict)
 
     def _golden(self, inputs: dict[str, Any]) -> dict[str, torch.Tensor]:
-        return _results(self.loaded.call_golden(inputs), inputs)
+        return outputs.comparable(self.loaded.call_golden(inputs), inputs)
 
     def _multiplies_matrices(self, execution: Execution) -> bool:
         return execution.multiplies_matrices
@@ -233,12 +251,15 @@ class CaseCheck:
     def _noise(self) -> dict[str, torch.Tensor]:
         nudge = {"declared": None, "values": "input"}.get(self._basis, "float32")
         return precision.noise(
-            self._golden, self.reference.inputs, _results(self.reference.outputs, self.reference.inputs_after), nudge
+            self._golden,
+            self.reference.inputs,
+            outputs.comparable(self.reference.outputs, self.reference.inputs_after),
+            nudge,
         )
 
     @functools.cached_property
     def _declared_results(self) -> dict[str, torch.Tensor]:
-        return _results(*self.loaded.run_golden(self.loaded.inputs(self.case)))
+        return outputs.comparable(*self.loaded.run_golden(self.loaded.inputs(self.case)))
 
 
 class BaselineCheck(CaseCheck):
@@ -256,9 +277,3 @@ class BaselineCheck(CaseCheck):
         self.reference = Reference(inputs, *self.loaded.run_golden(inputs))
         execution = self.loaded.run_wrapper(inputs)
         self._compare(execution, outputs.pair_up(execution, self.reference, self.manifest))
-
-
-def _results(returned: Any, inputs_after: dict[str, Any]) -> dict[str, torch.Tensor]:
-    """Every tensor that could be compared, by its Pair's path."""
-    found = {**leaves(returned), **leaves(inputs_after, "inputs")}
-    return {path: leaf for path, leaf in found.items() if torch.is_tensor(leaf)}

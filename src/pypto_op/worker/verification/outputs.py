@@ -51,8 +51,12 @@ def pair_up(execution: Execution, reference: Reference, manifest: Manifest) -> l
             if not isinstance(before, torch.Tensor):
                 continue
             changed, golden_changed = not same_bits(after[path], before), not same_bits(golden_after[path], before)
-            # With no signature to say so, a golden that updates an input declares it by doing so.
-            in_place = name in declared or (name not in manifest.inputs and golden_changed and (changed or not found))
+            if golden_changed and not changed and found and name not in declared:
+                raise StructureMismatch(
+                    f"the golden changes the input {name} in place, and the wrapper leaves it as it was. "
+                    "If the change is not meant, let the golden work on a clone"
+                )
+            in_place = name in declared or golden_changed  # a golden that updates an input declares it by doing so
             is_returned = any(same_bits(pair.actual, after[path]) for pair in pairs) if changed else False
             if in_place and (golden_changed or not is_returned):
                 pairs.append(_pair(f"{name} (in place)", path, after[path], golden_after[path]))
@@ -73,6 +77,18 @@ def torch_maths(execution: Execution, pairs: list[Pair]) -> Reason | None:
     return None
 
 
+def only_copied(execution: Execution, pairs: list[Pair], reference: Reference) -> list[str]:
+    """The outputs that torch arranged, and that the kernels then passed on as it was."""
+    originals = [tensor.flatten() for tensor in tensors(reference.inputs)]
+    return [
+        pair.name
+        for pair in pairs
+        if (origin := execution.provenance.origin(pair.actual)).sources & DataSource.KERNEL
+        and not origin.sources & DataSource.KERNEL_RESULT
+        and not any(same_bits(pair.actual.flatten(), original) for original in originals)
+    ]
+
+
 def bypassed_kernel(execution: Execution, pairs: list[Pair], reference: Reference) -> Reason | None:
     """Why a result that matches is refused all the same, if no kernel wrote it."""
     filled = [pair for pair in pairs if pair.actual.numel()]
@@ -84,6 +100,12 @@ def bypassed_kernel(execution: Execution, pairs: list[Pair], reference: Referenc
         if len(foreign) == len(filled) or not is_incidental:
             return Reason.of("bypassed_kernel", output=pair.name)
     return None
+
+
+def comparable(returned: Any, inputs_after: dict[str, Any]) -> dict[str, torch.Tensor]:
+    """Every tensor that could be compared, by its Pair's path."""
+    found = {**leaves(returned), **leaves(inputs_after, "inputs")}
+    return {path: leaf for path, leaf in found.items() if torch.is_tensor(leaf)}
 
 
 def same_bits(first: torch.Tensor, second: torch.Tensor) -> bool:

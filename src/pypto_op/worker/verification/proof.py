@@ -1,0 +1,77 @@
+"""In a child process: whether a comparison that matched could have failed."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+
+import torch
+
+from pypto_op.records.reasons import Reason
+from pypto_op.spec.cases import Case
+from pypto_op.spec.manifest import Manifest
+from pypto_op.worker.checks.provenance import DataSource
+from pypto_op.worker.device import Execution
+from pypto_op.worker.loaded_operator import LoadedOperator
+from pypto_op.worker.verification import outputs
+from pypto_op.worker.verification.outputs import Pair, Reference
+
+
+def constant_golden(loaded: LoadedOperator, case: Case, execution: Execution, pairs: Sequence[Pair]) -> Reason | None:
+    """Why there is no verdict, if what a kernel wrote is one value, or nowhere finite, in every declared case."""
+    manifest = loaded.operator.manifest
+    written = [pair for pair in pairs if DataSource.KERNEL in execution.provenance.origin(pair.actual).sources]
+    values = {pair.path: [pair.expected] for pair in written if pair.expected.numel() and not _is_meant(pair, manifest)}
+    for results in itertools.chain([{}], _other_results(loaded, case)):
+        values = {path: [*found, *([results[path]] if path in results else [])] for path, found in values.items()}
+        values = {path: found for path, found in values.items() if _is_constant(found)}
+        if not values:
+            return None
+    if loaded.target.module and len(values) < len(written):  # a stage may hand on a state that starts as zeros
+        return None
+    for pair in (pair for pair in written if pair.path in values):
+        first = _flat(pair.expected)[0]
+        if not first.isfinite():
+            return Reason.of("golden_never_finite", output=pair.name)
+        if not first or sum(each.numel() for each in values[pair.path]) > 1:  # one number alone is hard to guess
+            return Reason.of("golden_constant", output=pair.name, value=f"{first.item():g}")
+    return None
+
+
+def number_from_torch(
+    loaded: LoadedOperator, execution: Execution, pairs: Sequence[Pair], reference: Reference, manifest: Manifest
+) -> Reason | None:
+    """Why the result is refused, if it depends on a number that torch computed. One that is only checked may stay."""
+    if not (maths := execution.provenance.number_from):
+        return None
+    first = [pair.actual.clone() for pair in pairs]
+    with contextlib.suppress(Exception):  # the wrapper's own check may refuse the changed number
+        again = outputs.pair_up(loaded.run_wrapper(reference.inputs, other_numbers=True), reference, manifest)
+        for before, pair in zip(first, again, strict=True):
+            if not outputs.same_bits(before, pair.actual):
+                return Reason.of("torch_maths", output=pair.name, maths=maths)
+    return None
+
+
+def _other_results(loaded: LoadedOperator, case: Case) -> Iterator[Mapping[str, torch.Tensor]]:
+    remarks = list(loaded.remarks)
+    for other in (other for other in loaded.operator.cases if other.id != case.id):
+        results = {}
+        with contextlib.suppress(Exception):  # that case reports it
+            results = outputs.comparable(*loaded.run_golden(loaded.inputs(other)))
+        loaded.remarks[:] = remarks
+        yield results
+
+
+def _is_meant(pair: Pair, manifest: Manifest) -> bool:
+    name = pair.name.removesuffix(" (in place)").removeprefix("output['").removesuffix("']")
+    return any(name in signature and signature[name].constant for signature in (manifest.outputs, manifest.inputs))
+
+
+def _is_constant(tensors: Sequence[torch.Tensor]) -> bool:
+    values = torch.cat([_flat(tensor) for tensor in tensors])
+    return bool((values == values[0]).all() or not values.isfinite().any())
+
+
+def _flat(tensor: torch.Tensor) -> torch.Tensor:
+    is_narrow = tensor.is_floating_point() and tensor.element_size() < 4
+    return (tensor.float() if is_narrow else tensor).flatten()
