@@ -39,6 +39,18 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         raise UserError(f"cannot write {path}: {error.strerror}") from None
 
 
+def plain_bytes(path: Path) -> bytes:
+    """A file's content, the same whichever system checked it out."""
+    return path.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+
+
+def content_digest(path: Path) -> str:
+    """Empty for a file that is gone."""
+    import hashlib  # slow to import, and lint never needs it
+
+    return hashlib.sha256(plain_bytes(path)).hexdigest() if path.is_file() else ""
+
+
 def shown(path: Path | str) -> str:
     """A path as a user would type it from here."""
     try:

@@ -44,7 +44,7 @@ def benchmark(runner: Runner, operator: Operator, selection: Selection, plan: Pl
         return verdict, report
     target = verdict.operators[0].targets[-1]
     _Benchmark(runner, operator, plan, report).run(chosen, target)
-    if dataclasses.replace(operator).evidence_hash() != target.evidence:
+    if dataclasses.replace(operator).evidence_hash(loaded=target.loaded) != target.evidence:
         raise UserError(f"{operator.name} was edited after it was verified, so the times are void; run it again")
     return verdict, report
 

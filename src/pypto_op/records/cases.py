@@ -1,6 +1,7 @@
 """A request to run one case, and what the worker learns from it."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from pypto_op.records.outcome import Failure, InterpreterLimit
 from pypto_op.records.run import CaseResult
@@ -51,6 +52,8 @@ class CaseRun:
     profile: Profile | None = None
     limits: list[InterpreterLimit] = field(default_factory=list)
     failure: Failure | None = None
+    loaded: dict[Path, str] = field(default_factory=dict)  # the digest of each of the user's files, as it was read
+    stand_in: Path | None = None  # the file that a test script ran in place of the target's own
     only_copied: list[str] = field(default_factory=list)  # outputs that torch arranged, and no kernel changed
 
 

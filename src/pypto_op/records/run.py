@@ -81,6 +81,10 @@ class TargetResult(msgspec.Struct):
     is_complete: bool  # every declared case was selected
     module: int | None = None
     chips: list[str] = []  # whose rules it was held to. On an NPU, that chip's family, if it is known
+    loaded: list[str] | None = (
+        None  # from the operator's folder, the further files that `evidence` covers; null if they are its imports
+    )
+    spec_evidence: str = ""  # the hash of what SPEC.md says beside the tolerance and the inputs
 
     @property
     def status(self) -> Status:

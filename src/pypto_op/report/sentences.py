@@ -54,6 +54,7 @@ WORDING = {
     "so it is judged against its own scale, {scale:.2g}",
     "loose_tolerance": _LOOSE + "; the reason given: {reason}",
     "loose_without_reason": _LOOSE + ", and has no `reason` beside it",
+    "stand_in": "the test script loads a function of {file}, so this is no evidence for {own}",
     "reaches_nobody": "{name!r} is stated, but neither the inputs, the golden nor the wrapper use it",
     "golden_noise": "{output}: judged by what the golden's own precision allows here: up to {slack:.2g} more",
     "gap_reached": "{expression} cancels to a gap of {gap:.1e}, within the {wanted:g} asked for",

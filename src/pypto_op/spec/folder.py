@@ -2,13 +2,14 @@
 
 import ast
 import contextlib
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from pypto_op.errors import UserError, suggestion
-from pypto_op.files import shown
+from pypto_op.files import plain_bytes, shown
 from pypto_op.spec.cases import Case, read_cases
 from pypto_op.spec.layout import OPERATORS, enclosing_folders, file_in, operator_name, path_of, workspace_root
 from pypto_op.spec.manifest import Manifest, read_manifest
@@ -96,21 +97,46 @@ class Operator:
                     words.update(str(string.value) for string in source.strings if node.args.kwarg)
         return words
 
-    def evidence_hash(self, target: Target | None = None) -> str:
-        """A digest of all that a verdict rests on, so that an edit makes the evidence stale."""
+    def evidence_hash(self, target: Target | None = None, loaded: Sequence[str] | None = None) -> str:
+        """A digest of all that a verdict rests on, so that an edit makes the evidence stale.
+
+        `loaded` is what `further_files` gave for the run.
+        """
         import hashlib  # slow to import, and lint never needs it
 
-        target = target or self.target
-        sources = self.sources([target.impl, target.golden, self.inputs_file])
-        digest = hashlib.sha256()
+        own = self._own_files(target or self.target)
+        sources = self.sources(own) if loaded is None else [*own, *(self.path / name for name in loaded)]
+        digest = hashlib.sha256(b"" if loaded is None else repr(list(loaded)).encode())
         for path in [*sources, self.cases_file]:
             if path.is_file():
-                digest.update(path.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n") + b"\0")
+                digest.update(plain_bytes(path) + b"\0")
         digest.update(_promise(self.manifest).encode())
         with contextlib.suppress(UserError):  # cases that cannot be read have no evidence
             inherited = {name: size for case in self.cases for name, size in case.inherited.items()}
             digest.update(",".join(f"{name}={size}" for name, size in inherited.items()).encode())
         return digest.hexdigest()[:12]
+
+    def further_files(self, target: Target, loaded: Collection[Path]) -> list[str] | None:
+        """The names of those that a run loaded beside the target's own. None if reading the imports finds just them."""
+        own = {path.resolve() for path in self._own_files(target)}
+        imported = {path.resolve() for path in self.sources(self._own_files(target))}
+        if not loaded or {*own, *(path.resolve() for path in loaded)} == imported:
+            return None
+        return sorted(os.path.relpath(path, self.path.resolve()) for path in loaded if path.resolve() not in own)
+
+    def spec_hash(self) -> str:
+        """A digest of the claims in SPEC.md that `evidence_hash` leaves out."""
+        import hashlib
+
+        manifest = self.manifest
+        outputs = [(name, spec.shape, spec.dtype, spec.range, spec.constant) for name, spec in manifest.outputs.items()]
+        sizes = [manifest.dynamic_axes, manifest.dynamic_axes_ranges, manifest.shape_constraints]
+        return hashlib.sha256(repr([outputs, sizes, manifest.supported_dtypes, manifest.chips]).encode()).hexdigest()[
+            :6
+        ]
+
+    def _own_files(self, target: Target) -> list[Path]:
+        return [target.impl, target.golden, self.inputs_file]
 
     def import_path(self) -> list[Path]:
         """The folders from which the operator's files may import, nearest first."""

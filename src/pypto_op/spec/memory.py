@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import functools
+import html
 import io
 import json
 import os
@@ -80,23 +81,38 @@ class Memory:
         return [row for row in rows[1:] if not _SEPARATOR.fullmatch(row)]
 
     def set_status(self, key: str, value: Any) -> None:
-        if self.status.get(key, ...) == value:
+        before = self.status
+        if before.get(key, ...) == value:
             return
         if self._status_block() is None:
             self._insert(self._end_of(STATUS), ["", "```yaml", "```"])
+        lines = list(self._lines)
+        self._replace_value(key, value)
+        with contextlib.suppress(UserError):
+            if _inline(self.status) == _inline({**before, key: value}):
+                return
+        self._lines = lines
+        raise UserError(f"{shown(self.path)}: cannot set {key} under '{STATUS}'; write one 'key: value' to a line")
+
+    def _replace_value(self, key: str, value: Any) -> None:
         block = self._status_block()
         assert block is not None
-        pattern = re.compile(rf"({key})\s*:(?:[^#\"']|\S#|\"[^\"]*\"|'[^']*')*?(\s+#.*)?", re.IGNORECASE)
-        start = next((i for i in block if re.match(rf"{key}\s*:", self._lines[i], re.IGNORECASE)), block.stop)
-        stop, remarks = min(start + 1, block.stop), []
-        while stop < block.stop and re.match(r"[ \t]+\S|-", self._lines[stop]):
-            remarks += [self._lines[stop].rstrip()] if self._lines[stop].lstrip().startswith("#") else []
-            stop += 1
+        indents = (found[1] for i in block if (found := re.match(r"( *)[\w\"']", self._lines[i])))
+        indent, spelling = next(indents, _indent(self._lines[block.stop])), key.replace("_", "[-_ ]")
+        head = re.compile(rf"{indent}([\"']?{spelling}[\"']?)\s*:", re.IGNORECASE)
+        pattern = re.compile(rf"{head.pattern}(?:[^#\"']|\S#|\"[^\"]*\"|'[^']*')*?(\s+#.*)?", re.IGNORECASE)
+        start = next((i for i in block if head.match(self._lines[i])), block.stop)
+        stop = min(start + 1, block.stop)
+        for index in (index for index in range(stop, block.stop) if self._lines[index].strip()):
+            if not re.match(rf"{indent}(?:[ \t]+\S|[-\]}}])", self._lines[index]):
+                break
+            stop = index + 1
+        remarks = [line.rstrip() for line in self._lines[start + 1 : stop] if line.lstrip().startswith("#")]
         old = pattern.fullmatch(self._lines[start].rstrip()) if start < block.stop else None
-        name, remark = (old[1], old[2] or "") if old else (key, "")
+        name, remark = (indent + old[1], old[2] or "") if old else (indent + key, "")
         del self._lines[start:stop]
         if isinstance(value, list) and value:
-            self._insert(start, [f"{name}:{remark}", *remarks, *(f"  - {_inline(item)}" for item in value)])
+            self._insert(start, [f"{name}:{remark}", *remarks, *(f"{indent}  - {_inline(item)}" for item in value)])
         else:
             self._insert(start, [f"{name}: {_inline(value)}{remark}", *remarks])
 
@@ -104,11 +120,13 @@ class Memory:
         """Add a row, keyed by LOG_COLUMNS, to the verification log."""
         row = _row([table_cell(cells[column]) for column in LOG_COLUMNS])
         table = self._table(VERIFICATION_LOG)
-        if table and len(re.split(r"(?<!\\)\|", self._lines[table[0]].strip().strip("|"))) == len(LOG_COLUMNS):
-            self._insert(table[-1] + 1, [row])
+        if table and len(row_cells(self._lines[table[0]])) == len(LOG_COLUMNS):
+            self._insert(table[-1] + 1, [_indent(self._lines[table[-1]]) + row])
         else:  # a table with other columns is the user's own, and stays as it is
             header = [_row(LOG_COLUMNS), _row(["---"] * len(LOG_COLUMNS))]
             self._insert(self._end_of(VERIFICATION_LOG), ["", *header, row])
+        if self.log_rows()[-1:] != [row]:
+            raise UserError(f"{shown(self.path)}: a new row under '{VERIFICATION_LOG}' would not be read back")
 
     def append_note(self, text: str, title: str = DEBUG_LOG) -> None:
         """Add a line to a section, unless it is there already."""
@@ -139,9 +157,10 @@ class Memory:
 
     def _table(self, title: str) -> list[int]:
         """The lines of the last table in a section. One that lacks its separator row is a paragraph to Markdown."""
-        blocks = self._blocks_in(title, "table", "paragraph")
+        blocks = self._blocks_in(title, "table", "paragraph", "code_block")
         tables = (
-            [index for index in each.lines if self._lines[index].lstrip().startswith("|")] for each in blocks[::-1]
+            [index for index in each.lines if each.kind == "table" or self._lines[index].lstrip().startswith("|")]
+            for each in blocks[::-1]
         )
         return next(filter(None, tables), [])
 
@@ -175,14 +194,25 @@ def editing(path: Path) -> Iterator[Memory]:
 
 def table_cell(text: str) -> str:
     """`text` as one Markdown table cell that shows it literally."""
-    escaped = re.sub(r"([\\|`*\[\]])", r"\\\1", " ".join(text.split()))
+    escaped = re.sub(r"([\\|`*\[\]]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(text.split()))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def row_cells(row: str) -> list[str]:
+    """The text that each cell of a table's row shows."""
+    cells = re.findall(r"((?:\\.|[^|])*)\|", row.strip().removeprefix("|").removesuffix("|") + "|")
+    return [html.unescape(re.sub(r"\\([^\w\s]|_)", r"\1", " ".join(cell.split()))) for cell in cells]
 
 
 @functools.lru_cache(maxsize=8)
 def _blocks(text: str) -> list[_Block]:
-    # Without `lheading`, since people draw a line under a paragraph and mean no heading.
-    tokens = MarkdownIt("commonmark").enable("table").disable(["inline", "lheading"]).parse(text.lstrip("\ufeff"))
+    # People draw a line under a paragraph and mean no heading, unless that is how they write all of them.
+    unused = (
+        ["inline"]
+        if re.search(rf"^{STATUS}\s*\n-+\s*$", text, re.IGNORECASE | re.MULTILINE)
+        else ["inline", "lheading"]
+    )
+    tokens = MarkdownIt("commonmark").enable("table").disable(unused).parse(text.lstrip("\ufeff"))
     return [
         _Block(each.type.removesuffix("_open"), each.tag, each.markup, range(*each.map)) for each in tokens if each.map
     ]
@@ -190,6 +220,10 @@ def _blocks(text: str) -> list[_Block]:
 
 def _row(cells: Sequence[str]) -> str:
     return f"| {' | '.join(cells)} |"
+
+
+def _indent(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
 
 
 def _words(title: str) -> str:

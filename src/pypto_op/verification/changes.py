@@ -1,5 +1,6 @@
 """The operators that a change touches."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,12 +8,16 @@ from pathlib import Path
 from pypto_op import commands
 from pypto_op.errors import UserError
 from pypto_op.spec.folder import Operator
+from pypto_op.spec.memory import Memory
+from pypto_op.verification.evidence import LogRow, current_rows, entries
+from pypto_op.verification.runner import Runner
+from pypto_op.worker import jobs
 
 _NO_EFFECT = ("MEMORY.md", "README.md", "evaluation_report.json")
 
 
 def changed_operators(operators: Sequence[Operator], ref: str) -> list[Operator]:
-    """Those with a file, or an imported module, that has changed since this branch left `ref`, committed or not."""
+    """Those with a file, or a file that they load, that has changed since this branch left `ref`, committed or not."""
     here = operators[0].path
     root = Path(_git(here, "rev-parse", "--show-toplevel").rstrip("\n"))
     commit = _git(
@@ -31,9 +36,25 @@ def changed_operators(operators: Sequence[Operator], ref: str) -> list[Operator]
         sources = operator.sources(operator.path.rglob("*.py"))
         if any(path.is_relative_to(operator.path) or path in sources for path in changed):
             return True
-        return any(os.fsencode(stem) in source.read_bytes() for stem in lost for source in sources)
+        if any(os.fsencode(stem) in source.read_bytes() for stem in lost for source in sources):
+            return True
+        return bool(changed) and not changed.isdisjoint(_loaded_files(operator))
 
     return list(filter(is_touched, operators))
+
+
+def _loaded_files(operator: Operator) -> set[Path]:
+    """What the log says that its runs loaded. Without a row for the operator as it is now, it is also imported."""
+    logged: list[LogRow] = []
+    is_known = False
+    with contextlib.suppress(UserError):  # there may be no MEMORY.md
+        logged = entries(Memory(operator.memory), operator.impl.name)
+        is_known = any(row.spec and row.status == "pass" for row in current_rows(operator, operator.target, logged))
+    files = {(operator.path / name).resolve() for row in logged for name in row.loaded or ()}
+    if not is_known:
+        with Runner("sim") as runner:
+            files.update(runner.backend.run(jobs.imported_files, operator).value or [])
+    return files
 
 
 def _git(folder: Path, *arguments: str, problem: str = "") -> str:

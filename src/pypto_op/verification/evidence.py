@@ -1,18 +1,23 @@
 """Recording verdicts in MEMORY.md, and telling current evidence from stale."""
 
 import itertools
+import os
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import quote, unquote_to_bytes
 
 from pypto_op.records.outcome import Mode
 from pypto_op.records.run import OperatorResult, TargetResult
-from pypto_op.spec.folder import Operator
-from pypto_op.spec.memory import Memory, editing, table_cell
+from pypto_op.spec.folder import Operator, Target
+from pypto_op.spec.memory import Memory, editing, row_cells
 
 _OUTCOMES = {"pass": "true", "fail": "false", "error": "no verdict", "unchecked": "not checked"}
-_STAMP = re.compile(r"(npu|cpu|sim) (pass|fail|error|unchecked), (all|some) cases.*?evidence ([0-9a-f]{12})")
+_STAMP = re.compile(
+    r"(?P<mode>npu|cpu|sim) (?P<status>pass|fail|error|unchecked), (?P<scope>all|some) cases.*?"
+    r"evidence (?P<evidence>[0-9a-f]{12})(?:, spec (?P<spec>[0-9a-f]{6}))?(?:, loaded \((?P<loaded>[^)]*)\))?"
+)
 _RANKS = ("not_started", "golden_ok", "sim_ok", "cpu_ok", "npu_ok")
 
 
@@ -25,13 +30,33 @@ class LogRow:
     is_complete: bool
     evidence: str
     flags: str  # of the command, which is all of it that does not depend on the directory or the entry point
+    loaded: tuple[str, ...] | None = None  # as in the record
+    spec: str = field(default="", compare=False)  # format version 1 began without it
 
 
 def entries(memory: Memory, file_name: str) -> list[LogRow]:
     """The log's rows for one impl file, oldest first."""
-    rows = [row for row in memory.log_rows() if f"| {table_cell(file_name)} |" in row]
-    stamps = [(stamp, row) for row in rows if (stamp := _STAMP.search(row))]
-    return [LogRow(stamp[1], stamp[2], stamp[3] == "all", stamp[4], _flags(row)) for stamp, row in stamps]
+    found = []
+    for cells in map(row_cells, memory.log_rows()):
+        if file_name in (cell.strip("`") for cell in cells) and (stamp := _STAMP.search(" | ".join(cells))):
+            names = stamp["loaded"]
+            loaded = None if names is None else tuple(os.fsdecode(unquote_to_bytes(name)) for name in names.split())
+            is_complete, spec = stamp["scope"] == "all", stamp["spec"] or ""
+            flags = _flags(cells[-1])
+            found.append(LogRow(stamp["mode"], stamp["status"], is_complete, stamp["evidence"], flags, loaded, spec))
+    return found
+
+
+def current_rows(operator: Operator, target: Target, logged: list[LogRow]) -> list[LogRow]:
+    """The rows whose files are as they were."""
+    hashes = {loaded: operator.evidence_hash(target, loaded) for loaded in {row.loaded for row in logged}}
+    current: list[LogRow] = []
+    for row in logged:
+        if row.evidence == hashes[row.loaded] and row.spec in ("", operator.spec_hash()):
+            current.append(row)
+        elif row.spec:  # it may have seen files that a row without `spec` knew nothing of
+            current = [each for each in current if each.spec or row.loaded is None]
+    return current
 
 
 def latest_runs(runs: list[LogRow]) -> list[LogRow]:
@@ -57,10 +82,13 @@ def record(operator: Operator, result: OperatorResult, mode: Mode) -> None:
 
 def _append(memory: Memory, target: TargetResult, mode: Mode) -> None:
     file_name = Path(target.file).name
-    entry = LogRow(mode, target.status, target.is_complete, target.evidence, _flags(table_cell(target.command)))
+    loaded = None if target.loaded is None else tuple(target.loaded)
+    entry = LogRow(mode, target.status, target.is_complete, target.evidence, _flags(target.command), loaded)
     newest_first = reversed([each for each in entries(memory, file_name) if each.mode == mode])
-    since_last_edit = list(itertools.takewhile(lambda each: each.evidence == target.evidence, newest_first))
-    if entry in latest_runs(since_last_edit[::-1]):
+    since_last_edit = itertools.takewhile(
+        lambda each: each.evidence == target.evidence and each.spec in ("", target.spec_evidence), newest_first
+    )
+    if entry in latest_runs(list(since_last_edit)[::-1]):
         return
     leaves = [leaf for case in target.cases if not case.derived for leaf in case.leaves]
     ran = [case for case in target.cases if case.status != "not_run"]
@@ -68,6 +96,8 @@ def _append(memory: Memory, target: TargetResult, mode: Mode) -> None:
     largest = max((leaf.max_abs_diff or 0 for leaf in leaves), default=0)
     detail = f"{failed.id}: {failed.headline[:160]}" if failed else f"max diff {largest:.2g}" if leaves else "compiled"
     scope = f"{'all' if target.is_complete else 'some'} cases ({sum(case.status == 'pass' for case in ran)}/{len(ran)})"
+    stamp = f"evidence {target.evidence}, spec {target.spec_evidence}"
+    stamp += "" if loaded is None else f", loaded ({' '.join(quote(os.fsencode(name)) for name in loaded)})"
     memory.append_row(
         {
             "when": time.strftime("%Y-%m-%d %H:%M"),
@@ -77,7 +107,7 @@ def _append(memory: Memory, target: TargetResult, mode: Mode) -> None:
             "rtol": f"{max(leaf.rtol for leaf in leaves):.3g}" if leaves else "-",
             "atol": f"{max(leaf.atol for leaf in leaves):.3g}" if leaves else "-",
             "all_close": _OUTCOMES[target.status],
-            "key statistics": f"{mode} {target.status}, {scope}, evidence {target.evidence}; {detail}",
+            "key statistics": f"{mode} {target.status}, {scope}, {stamp}; {detail}",
             "command": target.command,
         }
     )
@@ -87,8 +117,7 @@ def _correctness(memory: Memory, operator: Operator, result: OperatorResult, mod
     """The strongest claim that the log supports for the files as they are now."""
     recorded = str(memory.status.get("correctness", _RANKS[0])).lower()
     logged = entries(memory, operator.impl.name)
-    evidence = operator.evidence_hash()
-    current = [entry for entry in logged if entry.evidence == evidence]
+    current = current_rows(operator, operator.target, logged)
     stage_is_wrong = any(target.status == "fail" and target.name != operator.name for target in result.targets)
     for claim, success in (("npu", "pass"), ("cpu", "pass"), ("sim", "unchecked")):
         runs = [entry for entry in current if entry.mode == claim]
@@ -102,5 +131,5 @@ def _correctness(memory: Memory, operator: Operator, result: OperatorResult, mod
     return "golden_ok" if golden_ran or recorded in _RANKS[1:] else recorded
 
 
-def _flags(row: str) -> str:
-    return row.rstrip(" |").rpartition(" | ")[2].partition(" --")[2]
+def _flags(command: str) -> str:
+    return " ".join(command.split()).partition(" --")[2]

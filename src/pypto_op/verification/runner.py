@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pypto_op.files import shown
+from pypto_op.errors import UserError
+from pypto_op.files import content_digest, shown
 from pypto_op.records.cases import CaseRequest, CaseRun, Profile
 from pypto_op.records.outcome import Failure
 from pypto_op.records.reasons import Reason
@@ -63,7 +64,7 @@ class Runner:
             pool.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, closing the backend ends the rest
 
     def verify_target(self, operator: Operator, target: Target, selection: Selection) -> TargetResult:
-        evidence = operator.evidence_hash(target)
+        before = operator.evidence_hash(target, []), operator.spec_hash()
         chosen = selection.choose(operator)
         cases = _TargetRun(self, operator, target, selection)
         runs = cases.run_all(chosen)
@@ -78,7 +79,12 @@ class Runner:
         chips = [options.host_chip] if self.backend.mode == "npu" else options.chips_for(stated)
         is_complete &= {*map(architecture, stated)} <= {*map(architecture, options.chips_for(stated))}
         command = selection.command(operator, self.backend.mode, cases.script, options.flags)
-        result = TargetResult(target.name, shown(target.impl), evidence, command, results, is_complete, target.module)
+        loaded = operator.further_files(target, {path for run in cases.finished for path in run.loaded})
+        evidence = operator.evidence_hash(target, loaded)
+        _refuse_edits(operator, target, before, cases.finished)
+        file = next((run.stand_in for run in runs if run.stand_in), target.impl)
+        result = TargetResult(target.name, shown(file), evidence, command, results, is_complete, target.module)
+        result.loaded, result.spec_evidence = loaded, operator.spec_hash()
         result.chips = list(filter(None, chips))
         return result
 
@@ -111,6 +117,7 @@ class _TargetRun:
     operator: Operator
     target: Target
     selection: Selection
+    finished: list[CaseRun] = dataclasses.field(default_factory=list)
 
     @property
     def script(self) -> Path | None:
@@ -144,6 +151,7 @@ class _TargetRun:
             alone = Selection(case_ids=(run.result.id,), suite=self.selection.suite)
             backend = self.runner.backend
             run.result.replay = alone.command(self.operator, backend.mode, self.script, backend.options.flags)
+        self.finished.append(run)
         self.runner.count(done=1)
         return run
 
@@ -163,6 +171,16 @@ def _stopped(case: Case, variation: Variation, failure: Failure | None) -> CaseR
         result.status, result.category, result.reason = "fail", "structural", Reason.of("sanitizer", finding=fault)
         result.site = result.explanation = None
     return result
+
+
+def _refuse_edits(operator: Operator, target: Target, before: tuple[str, str], runs: list[CaseRun]) -> None:
+    """The verdict would be of no one state of the files."""
+    read = {pair for run in runs for pair in run.loaded.items()}
+    saved = sorted(shown(path) for path, digest in read if content_digest(path) != digest)
+    now = dataclasses.replace(operator)  # which reads SPEC.md and the cases again
+    if saved or (now.evidence_hash(target, []), now.spec_hash()) != before:
+        name = saved[0] if saved else f"a file of {operator.name}"
+        raise UserError(f"{name} was saved during the run, so the run is void; verify again")
 
 
 def _refuse_empty(results: list[CaseResult]) -> None:

@@ -11,7 +11,7 @@ from pypto_op.spec.folder import Operator, Target
 from pypto_op.spec.interfaces import module_number
 from pypto_op.spec.memory import Memory, editing
 from pypto_op.spec.stages import NO_COUNT, Staging, read_staging, stated_count
-from pypto_op.verification.evidence import entries, latest_runs
+from pypto_op.verification.evidence import current_rows, entries, latest_runs
 
 GOLDENS_KEY = "goldens_evidence"
 DISAGREE = "failed"
@@ -40,13 +40,13 @@ class EvidenceState:
 def state_of(operator: Operator, target: Target, memory: Memory | None) -> EvidenceState:
     logged = entries(memory, target.impl.name) if memory else []
     passes = [entry for entry in logged if entry.status == "pass" and entry.is_complete]
-    now = operator.evidence_hash(target)
+    current = current_rows(operator, target, logged)
     for mode in ("npu", "cpu"):
-        runs = [entry for entry in logged if (entry.evidence, entry.mode) == (now, mode)]
+        runs = [entry for entry in current if entry.mode == mode]
         if any(entry.status == "fail" for entry in latest_runs(runs)):
-            return EvidenceState("failed", mode, now)
+            return EvidenceState("failed", mode, runs[-1].evidence)
         if any(entry in passes for entry in runs):
-            return EvidenceState("passed", mode, now)
+            return EvidenceState("passed", mode, runs[-1].evidence)
     return EvidenceState("stale", passes[-1].mode, passes[-1].evidence) if passes else EvidenceState("unverified")
 
 

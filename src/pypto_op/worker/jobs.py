@@ -64,9 +64,9 @@ def compare_goldens(device: Device, operator: Operator, staging: Staging, case: 
 
 
 def imported_files(device: Device, operator: Operator) -> list[Path]:
-    from pypto_op.worker import imports
+    from pypto_op.worker import loaded_operator
 
-    return imports.imported_files(device, operator)
+    return loaded_operator.imported_files(device, operator)
 
 
 def find_drift(device: Device, request: CaseRequest, verdict: CaseResult) -> Findings:

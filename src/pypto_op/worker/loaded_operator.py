@@ -1,5 +1,6 @@
 """In a child process: an operator's golden, wrapper and inputs, ready to call."""
 
+import contextlib
 import dataclasses
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -20,6 +21,7 @@ from pypto_op.worker.forkserver import announce
 from pypto_op.worker.inputs import cancellation
 from pypto_op.worker.inputs.extremes import apply_pattern
 from pypto_op.worker.inputs.making import clone, make_inputs
+from pypto_op.worker.loaded_files import LoadedFiles
 from pypto_op.worker.numerics.compare import detailed_tensor_compare
 
 _BLOCK_KEYWORD = re.compile(r"block|tile|chunk|blk|^b[mnkqt]$", re.IGNORECASE)
@@ -32,15 +34,29 @@ class LoadedOperator:
         self.device, self.operator, self.target = device, operator, target
         self.remarks: list[Reason] = []
         enter(device, operator, [target.impl, target.golden])
+        self.files = LoadedFiles(operator)
+        self.stand_in: Path | None = None  # the file whose function a test script gave in place of the target's own
         announce("golden")
         self.golden = user_code.load_function(target.golden, f"{target.name}_golden")
         announce("kernel")
         self.wrapper = user_code.load_function(target.impl, f"{target.name}_wrapper")
         if target.script:
-            self.golden, self.wrapper = _from_script(target)
+            self._take_from_script(target)
         # A stage gets the very inputs of the operator, whose cancellation cases may name values of later modules.
         own = operator.golden, f"{operator.name}_golden"
         self._whole_golden = user_code.load_function(*own) if target.module else self.golden
+
+    def _take_from_script(self, target: Target) -> None:
+        before = set(self.files.digests)
+        golden, wrapper = _from_script(target)
+        foreign = [given for given, own in ((wrapper, self.wrapper), (golden, self.golden)) if given is not own]
+        self.golden, self.wrapper = golden, wrapper
+        if not foreign:  # the script only named them, so its verdict is that of `verify`
+            return self.files.ignore(self.files.digests.keys() - before)
+        file = Path(getattr(getattr(foreign[0], "__code__", None), "co_filename", target.impl))
+        self.stand_in = target.script if file.name == target.impl.name or not file.is_file() else file
+        self.remarks.append(Reason.of("stand_in", file=shown(file), own=shown(target.impl)))
+        return None
 
     @property
     def partition(self) -> dict[str, int]:
@@ -99,6 +115,16 @@ def enter(device: Device, operator: Operator, files: Iterable[Path]) -> None:
     user_code.enter(operator)
     device.adapter.compile_for(operator.manifest.chips)
     device.expect(operator.sources([*files, operator.golden, operator.inputs_file]))
+
+
+def imported_files(device: Device, operator: Operator) -> list[Path]:
+    """What is read while the operator is imported. Also files that fail to load, as the user is about to fix them."""
+    enter(device, operator, [operator.impl])
+    files = LoadedFiles(operator)
+    for path in (operator.golden, operator.impl, operator.inputs_file):
+        with contextlib.suppress(Exception, SystemExit):
+            user_code.load_module(path)
+    return [path.resolve() for path in files.digests]
 
 
 def case_inputs(operator: Operator, case: Case, golden: Callable[..., Any], remarks: list[Reason]) -> dict[str, Any]:

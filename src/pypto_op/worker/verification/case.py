@@ -58,6 +58,7 @@ class CaseCheck:
         except _Stop as stop:
             self.result.status, self.result.category, self.result.reason = stop.status, stop.category, stop.reason
         self.result.findings = [each for each in self.result.findings if each.severity != "hint" or self._fits(each)]
+        self.case_run.loaded, self.case_run.stand_in = self.loaded.files.digests, self.loaded.stand_in
         return self.case_run
 
     def _fits(self, hint: SanitizerFinding) -> bool:
