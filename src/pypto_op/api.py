@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from pypto_op.errors import UserError, suggestion
-from pypto_op.records.run import RunResult
+from pypto_op.records.run import RunResult, worst
 from pypto_op.report.formats import as_json, as_junit
 from pypto_op.report.page import as_html
-from pypto_op.report.saving import saver
+from pypto_op.report.saving import UNFINISHED, saver
 from pypto_op.runtime.backend import RUN_MODES, resolve_mode
 from pypto_op.spec.chip_families import read_chips
 from pypto_op.spec.folder import Operator, Target, all_operators, find_operator
@@ -51,17 +51,21 @@ def verify(
     for value in (*operators, suite or "", json or "", junit or "", html or ""):
         if not isinstance(value, str | os.PathLike):
             raise UserError(f"an operator, a suite or a report is given as a name or a path, not as {value!r}")
-    chosen = choose_operators(operators, all, changed)
-    selection = Selection.parse(case, levels, full, suite)
     if (run_mode := str(run_mode).lower()) not in RUN_MODES:
         raise UserError(f"there is no run mode {run_mode!r}.{suggestion(run_mode, RUN_MODES)}")
+    kinds = ((json, "verify", as_json), (junit, "junit", as_junit), (html, "html", as_html))
+    reports = [(Path(path), kind, render) for path, kind, render in kinds if path]
+    if len({path.resolve() for path, *_ in reports}) < len(reports):
+        raise UserError("give each report a file of its own")
+    unfinished = RunResult("error", resolve_mode(run_mode), {}, [], UNFINISHED)
+    savers = [saver(path, kind, render, unfinished) for path, kind, render in reports]
+    chosen = choose_operators(operators, all, changed)
+    selection = Selection.parse(case, levels, full, suite)
     seconds = _positive("timeout", os.environ.get("PYPTO_OP_TIMEOUT") or None if timeout is None else timeout)
     at_once, memory_gib = math.ceil(_positive("jobs", jobs) or 0) or None, _positive("memory", memory)
     chips = read_chips(chip)
-    reports = ((json, "verify", as_json), (junit, "junit", as_junit), (html, "html", as_html))
-    savers = [saver(Path(path), kind, render) for path, kind, render in reports if path]
     if not chosen:
-        return RunResult("unchecked", resolve_mode(run_mode), {}, [])
+        return _saved(RunResult("unchecked", resolve_mode(run_mode), {}, []), savers)
     try:
         with Runner(
             run_mode,
@@ -78,8 +82,15 @@ def verify(
     except UserError as error:  # the reports must not go on showing an earlier pass
         result = RunResult("error", resolve_mode(run_mode), {}, [], str(error))
     add_lint_advice(result)
+    return _saved(result, savers)
+
+
+def _saved(result: RunResult, savers: Iterable[Callable[[RunResult], None]]) -> RunResult:
     for save in savers:
-        save(result)
+        try:
+            save(result)
+        except UserError as error:  # the disk may have filled up, and the cases must still be shown
+            result.status, result.error = worst([result.status, "error"]), str(error)
     return result
 
 

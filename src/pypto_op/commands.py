@@ -2,13 +2,13 @@
 
 import atexit
 import contextlib
-import functools
 import itertools
 import math
 import os
 import signal
 import subprocess
 import tempfile
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,10 @@ from typing import Any
 from pypto_op.errors import UserError
 
 _WAIT_SECONDS = 10
-_SECONDS_TO_DIE = 2  # a process that is stuck in the driver outlives even SIGKILL
+_SECONDS_TO_DIE = 1  # a process that is stuck in the driver outlives even SIGKILL
+
+_running: set[subprocess.Popen[bytes]] = set()
+_interrupted = threading.Event()
 
 
 class HungError(UserError):
@@ -60,9 +63,9 @@ def run(
             )
         except OSError as error:
             raise UserError(f"cannot run {command[0]}: {error.strerror}") from None
-        end = functools.partial(_end, process)
-        atexit.register(end)  # Ctrl-C interrupts only the main thread
+        _running.add(process)
         try:
+            stop_if_interrupted()
             for waited in itertools.count(0, _WAIT_SECONDS):
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     code = process.wait(min(_WAIT_SECONDS, seconds - waited))
@@ -73,11 +76,29 @@ def run(
                     )
                 on_wait(waited + _WAIT_SECONDS)
         finally:
-            end()
-            atexit.unregister(end)
+            _end(process)
+            _running.discard(process)
+        stop_if_interrupted()
         out.seek(0)
         err.seek(0)
         return CommandResult(code, os.fsdecode(out.read()), os.fsdecode(err.read()))
+
+
+def interrupt() -> None:
+    """Ctrl-C reaches only the main thread. This ends the programs of the others, and lets them start no more."""
+    _interrupted.set()
+    for process in list(_running):
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def resume() -> None:
+    _interrupted.clear()
+
+
+def stop_if_interrupted() -> None:
+    if _interrupted.is_set() and threading.current_thread() is not threading.main_thread():
+        raise KeyboardInterrupt
 
 
 def git(folder: Path | str, *arguments: str) -> CommandResult:
@@ -89,3 +110,6 @@ def _end(process: subprocess.Popen[bytes]) -> None:
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
             os.killpg(process.pid, signal.SIGKILL)
             process.wait(_SECONDS_TO_DIE)
+
+
+atexit.register(interrupt)

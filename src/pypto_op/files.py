@@ -1,6 +1,7 @@
 """Where the toolkit keeps its own files, and how it replaces a file without ever leaving half of one."""
 
 import os
+import re
 from pathlib import Path
 
 from pypto_op.errors import UserError
@@ -18,7 +19,7 @@ def cache_dir() -> Path:
     return path
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
+def write_atomically(path: Path, content: str | bytes, executable: bool = False) -> None:
     """Replace `path` in one step, keeping its permissions and any link that points to it."""
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     try:
@@ -27,16 +28,26 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+        _remove_abandoned_drafts(target)
+        draft = target.with_name(f".{target.name}.{os.getpid()}.{os.urandom(4).hex()}.tmp")
         try:
             draft.write_bytes(data)
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
+            mode = (target if target.exists() else draft).stat().st_mode
+            if executable or target.exists():
+                draft.chmod(mode | (mode & 0o444) >> 2 if executable else mode)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _remove_abandoned_drafts(target: Path) -> None:
+    """Those of a process that was killed while it wrote."""
+    for name in os.listdir(target.parent):
+        draft = re.fullmatch(rf"\.{re.escape(target.name)}\.(\d+)\.[0-9a-f]{{8}}\.tmp", name)
+        if draft and not os.path.exists(f"/proc/{draft[1]}"):
+            target.with_name(name).unlink(missing_ok=True)
 
 
 def plain_bytes(path: Path) -> bytes:

@@ -1,6 +1,7 @@
 """The template's questions, through cookiecutter and through `pypto-op new`."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -29,8 +30,7 @@ def test_cookiecutter_and_new_write_the_same_operator(kind, developer, repo, tmp
 
 def test_every_kind_is_offered_with_help():
     questions = json.loads((CHECKOUT / "cookiecutter.json").read_text())
-    assert sorted(questions["kind"]) == kinds()
-    assert set(kinds()) < set(questions["__prompts__"]["kind"])
+    assert sorted(re.findall(r"\d - (\w+): \w", questions["__prompts__"]["kind"])) == kinds()
 
 
 def test_generated_operators_are_clean(tmp_path):

@@ -42,7 +42,7 @@ def _run(args: argparse.Namespace) -> int:
     operator = _find_operator(args)
     # A self-test says nothing of the kernel, so it must not take the place of the kernel's report.
     path = args.report or (None if args.self_test else operator.path / "eval" / "evaluation_report.json")
-    save = saver(path, "evaluation", formats.as_json)
+    save = saver(path, "evaluation", formats.as_json, EvaluationReport(op_name=operator.name))
     try:
         report = _evaluate(operator, args)
     except UserError as error:  # the report must not go on showing an earlier pass

@@ -75,7 +75,7 @@ def _bench(operator: Operator, args: argparse.Namespace) -> int:
     profile = _profile(args, on_npu)
     if profile and not operator.manifest.roofline:
         raise UserError(roofline.NO_FORMULAS)
-    save = saver(args.json, "bench", as_json)
+    save = saver(args.json, "bench", as_json, benchmark.empty_report(operator.name, on_npu))
     verdict, report = _measure(operator, args, on_npu)
     save(report)
     if verdict is not None and verdict.status != "pass":

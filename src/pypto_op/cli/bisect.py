@@ -11,7 +11,7 @@ from pypto_op.records.drift import BisectReport
 from pypto_op.report import drift_plot
 from pypto_op.report.drift import print_report
 from pypto_op.report.formats import as_json
-from pypto_op.report.saving import plot_saver, saver
+from pypto_op.report.saving import UNFINISHED, plot_saver, saver
 from pypto_op.spec.folder import find_operator
 
 
@@ -26,7 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    savers = [saver(args.json, "bisect", as_json), plot_saver(args.plot, "drift plot", drift_plot.draw)]
+    unfinished = BisectReport(status="error", op=args.operator, message=UNFINISHED)
+    savers = [saver(args.json, "bisect", as_json, unfinished), plot_saver(args.plot, "drift plot", drift_plot.draw)]
     try:
         report = _bisect(args)
     except UserError as error:  # the report must not go on showing an earlier result

@@ -5,12 +5,13 @@ Only the chosen one is imported, which keeps `--help` and `lint` quick.
 """
 
 import argparse
+import contextlib
 import importlib
 import io
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from pypto_op import __version__
 from pypto_op.errors import UserError
@@ -55,12 +56,13 @@ def guarded(action: Callable[[], int]) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        code = action()
+        with _interruptible():
+            code = action()
         sys.stdout.flush()
         return code
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interruption:
         print("interrupted", file=sys.stderr)
-        return 128 + signal.SIGINT
+        return 128 + int(next(iter(interruption.args), signal.SIGINT))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (UserError, OSError) as error:
@@ -71,3 +73,24 @@ def guarded(action: Callable[[], int]) -> int:
         traceback.print_exc()
         print("error: this is a fault in pypto-op; please report it with `pypto-op doctor --json`", file=sys.stderr)
     return 2
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """SIGTERM and a closed terminal unwind as Ctrl-C does, so that children end and scratch folders go."""
+
+    def interrupt(number: int, frame: object) -> None:
+        if commands := sys.modules.get("pypto_op.commands"):  # slow to import, and idle unless it has been
+            commands.interrupt()
+        raise KeyboardInterrupt(number)
+
+    before = {}
+    with contextlib.suppress(ValueError):  # only the main thread gets signals
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler):
+                before[number] = signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

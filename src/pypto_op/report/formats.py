@@ -1,5 +1,6 @@
 """A run as JSON and as JUnit XML."""
 
+from typing import Any
 from xml.etree import ElementTree
 
 import msgspec
@@ -10,7 +11,16 @@ from pypto_op.report.text import case_details, printable
 
 
 def as_json(record: msgspec.Struct) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n"
+    return msgspec.json.format(msgspec.json.encode(_encodable(msgspec.to_builtins(record))), indent=2) + b"\n"
+
+
+def _encodable(value: Any) -> Any:
+    """A file name that is not UTF-8 holds characters that JSON cannot."""
+    if isinstance(value, dict):
+        return {_encodable(key): _encodable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_encodable, value))
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
 def as_junit(run: RunResult) -> bytes:

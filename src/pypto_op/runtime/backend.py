@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
-from pypto_op import __version__
+from pypto_op import __version__, commands
 from pypto_op.errors import UserError
 from pypto_op.files import cache_dir, write_atomically
 from pypto_op.host import cann, chips, explain, readiness, toolchain
@@ -66,6 +66,7 @@ class Backend:
         variables: Mapping[str, str] | None = None,
         notify: Callable[[str], None] = lambda message: print(message, file=sys.stderr, flush=True),
     ) -> None:
+        commands.resume()
         self.mode = resolve_mode(run_mode)
         self.jobs = jobs or len(os.sched_getaffinity(0))
         self.notify = notify
@@ -83,6 +84,7 @@ class Backend:
             self._chips = ChipPool(self._probe, wait, wait_flag, notify)
         else:
             toolchain.require_cpu_mode(building=False)
+            native.discard_damaged()
             env = _cpu_environment(self.mode)
         self._env, self._pass_fds = {**env, **_NO_AUTOLOAD, **(variables or {})}, pass_fds
         self._workers = Workers.start(self._env, self.mode != "npu", pass_fds)
@@ -91,6 +93,8 @@ class Backend:
         return self
 
     def __exit__(self, error: object = None, *details: object) -> None:
+        if isinstance(error, type) and issubclass(error, KeyboardInterrupt):
+            commands.interrupt()
         self.close(keep_server=not error)  # after an error, jobs may still be running
 
     def close(self, keep_server: bool = False) -> None:

@@ -9,6 +9,7 @@ import pickle
 import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
@@ -20,6 +21,7 @@ from pypto_op.runtime.backend import Backend
 from pypto_op.runtime.workers import read_logs
 from pypto_op.worker import jobs
 
+_SECONDS_TO_END = 1.5
 _FORWARDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -89,17 +91,22 @@ def _forwarding_signals(journal: IO[bytes]) -> Iterator[None]:
 
     def forward(number: int, frame: object) -> None:
         entries = _entries(journal)
-        if not entries or number in already:  # a second Ctrl-C ends a script that ignores the first
-            raise KeyboardInterrupt
+        if not entries or number in already:  # a second signal, the user's or the timer's, ends the script
+            raise KeyboardInterrupt(number)
         already.add(number)
+        timers.append(threading.Timer(_SECONDS_TO_END, os.kill, (os.getpid(), number)))
+        timers[-1].start()
         with contextlib.suppress(ProcessLookupError):
             os.killpg(entries[0], number)
 
     already: set[int] = set()
+    timers: list[threading.Timer] = []
     wanted = [number for number in _FORWARDED if signal.getsignal(number) is not signal.SIG_IGN]
     before = {number: signal.signal(number, forward) for number in wanted}
     try:
         yield
     finally:
+        for timer in timers:
+            timer.cancel()
         for number, handler in before.items():
             signal.signal(number, handler)

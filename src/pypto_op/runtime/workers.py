@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from pypto_op.errors import UserError
+from pypto_op.host import disk
 from pypto_op.host.sites import is_users
 from pypto_op.records import job_files
 from pypto_op.records.outcome import Failure, Outcome, Site
@@ -109,12 +110,16 @@ class Workers:
             stack = _tail(folder / job_files.STACK)
             result = folder / job_files.RESULT
             value: Any = pickle.loads(result.read_bytes()) if result.exists() else _death(excess, code, stack)
+            if isinstance(value, Failure) and (shortage := disk.shortage(folder)):
+                value = Failure("host", shortage)
             failure = value if isinstance(value, Failure) else None
             if failure:
                 failure.step = _tail(folder / job_files.STEP)
             logs = read_logs(folder / job_files.LOGS)  # here, since a crash would lose them
             output = _tail(folder / job_files.OUTPUT) + logs + stack
             return Outcome(None if failure else value, failure, output, time.monotonic() - started, peak_bytes, code)
+        except OSError as error:
+            raise UserError(disk.shortage(folder) or f"cannot use {folder}: {error.strerror}") from None
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
@@ -136,7 +141,7 @@ class Workers:
         with contextlib.suppress(OSError):
             self._control.shutdown(socket.SHUT_RDWR)
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._server.wait(5 if self._has_forked else 0)
+            self._server.wait(1 if self._has_forked else 0)
         self._server.kill()
         self._server.wait()
         self._control.close()
@@ -178,6 +183,8 @@ class Workers:
 
     def _server_gone(self) -> UserError:
         last_lines = _tail(self._folder / job_files.OUTPUT).strip().splitlines() or ["it gave no reason"]
+        if shortage := disk.shortage(self._folder):
+            return UserError(shortage)
         return UserError(f"the process that loads torch and PyPTO ended: {last_lines[-1]}\nRun `pypto-op doctor`.")
 
 

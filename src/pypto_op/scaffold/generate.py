@@ -9,6 +9,7 @@ from typing import Any
 from pypto_op.errors import UserError
 from pypto_op.files import shown, write_atomically
 from pypto_op.scaffold.answers import Answers
+from pypto_op.scaffold.journal import write_together
 from pypto_op.scaffold.render import extra_files, kind_facts, operator_files
 from pypto_op.scaffold.workspace.pin import Pin, own_pin, template_pin
 from pypto_op.scaffold.workspace.updates import add_workspace_files
@@ -25,8 +26,8 @@ def generate(
 ) -> Path:
     """Write `custom/<op>/`, and the workspace files that are absent. Return the operator's folder."""
     facts = kind_facts(Answers.parse({"op": op, "kind": kind, "dtype": dtype, "description": description}))
-    folder = create(operator_folder(op, workspace), operator_files(facts) | extra_files(facts))
-    say(welcome(folder, own_pin()))
+    folder = operator_folder(op, workspace).absolute()
+    say(create(folder, operator_files(facts) | extra_files(facts)))
     return folder
 
 
@@ -56,23 +57,24 @@ def operator_folder(op: str, start: Path) -> Path:
     return operators / op
 
 
-def create(folder: Path, files: Mapping[Path, str]) -> Path:
-    """Write a whole new folder, or nothing."""
+def create(folder: Path, files: Mapping[Path, str]) -> str:
+    """Write a whole new folder, or nothing, and return the welcome. The folder comes last, so a rerun can finish."""
+    if os.path.lexists(folder):
+        raise UserError(f"{shown(folder)} already exists; choose another name")
+    draft = folder.with_name(f".{folder.name}.pypto-op-draft")
+    shutil.rmtree(draft, ignore_errors=True)
     try:
-        folder.mkdir(parents=True)
-    except FileExistsError:
-        raise UserError(f"{shown(folder)} already exists; choose another name") from None
-    try:
-        add_missing(folder, files)
-    except BaseException:
-        shutil.rmtree(folder)
-        raise
-    return folder.absolute()
+        for name, text in files.items():
+            write_atomically(draft / name, text)
+        greeting = welcome(folder.absolute(), own_pin())
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return greeting
 
 
 def add_missing(folder: Path, files: Mapping[Path, str]) -> list[Path]:
     """Write those of the files that are absent, and return them."""
     absent = [name for name in files if not os.path.lexists(folder / name)]
-    for name in absent:
-        write_atomically(folder / name, files[name])
+    write_together(folder, {folder / name: files[name].encode(errors="backslashreplace") for name in absent})
     return [folder / name for name in absent]

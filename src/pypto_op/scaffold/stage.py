@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pypto_op.errors import UserError
-from pypto_op.files import shown, write_atomically
+from pypto_op.files import shown
 from pypto_op.scaffold.interfaces import first_interfaces, with_further_module
+from pypto_op.scaffold.journal import finish_interrupted, write_together
 from pypto_op.scaffold.render import render
 from pypto_op.spec.folder import Operator, Target
 from pypto_op.spec.interfaces import read_interfaces
@@ -37,6 +38,10 @@ class FinishedStage:
 def start_next(operator: Operator) -> StartedStage:
     """Copy the last stage, or else the operator itself. A stage past `module_count` adds a module."""
     _require_memory(operator)
+    resumed = [path for path in finish_interrupted(operator.path) if path != operator.memory]
+    if any(path.parent.name == "modules" for path in resumed):
+        staging = read_staging(operator)
+        return StartedStage(len(staging.stages), staging.module_count, resumed)
     with editing(operator.memory) as memory:
         staging = read_staging(operator)
         number = len(staging.stages) + 1
@@ -48,22 +53,21 @@ def start_next(operator: Operator) -> StartedStage:
         elif find_stages(operator):
             raise UserError(f"stage files exist already; set module_count in {shown(operator.memory)} to use them")
         count = max(staging.module_count, number, _planned_count(operator))
-        files = _stage_files(operator, previous, stage_name(operator.name, number))
+        stage, files = _next_stage(operator, previous, number)
         interfaces = _interfaces(operator, staging, count)
-        for path, content in (files | interfaces).items():
-            write_atomically(path, content)
-
         memory.set_status("decomposition_level", "L1")
         memory.set_status("module_count", count)
         names = ", ".join(f"`{path.relative_to(operator.path).as_posix()}`" for path in files)
         memory.append_note(names, STAGED_FILES)
-        stage_status.update_status(operator, Staging(count, find_stages(operator)), memory)
+        stage_status.update_status(operator, Staging(count, {**staging.stages, number: stage}), memory)
+        write_together(operator.path, files | interfaces | memory.take_changes())
     return StartedStage(number, count, [*files, *interfaces])
 
 
 def finish(operator: Operator) -> FinishedStage:
     """Write the last stage as <op>_impl.py. Whatever that file held is kept beside it."""
     _require_memory(operator)
+    finish_interrupted(operator.path)
     with editing(operator.memory) as memory:
         staging = read_staging(operator)
         stage = staging.last
@@ -75,11 +79,12 @@ def finish(operator: Operator) -> FinishedStage:
             if not difference_from_last_stage(operator, staging):
                 return FinishedStage(stage, changed=False)
         source = production_form(operator, stage, stage.impl.read_bytes())
-        backup = _keep(operator.impl) if operator.impl.exists() else None
-        write_atomically(operator.impl, source)
+        backup = _backup_name(operator.impl) if operator.impl.exists() else None
+        files = {backup: operator.impl.read_bytes()} if backup else {}
         kept = f"; the earlier one is {backup.name}" if backup else ""
         memory.append_note(f"Made {stage.name} the production kernel{kept}.")
         memory.set_status("correctness", "golden_ok")
+        write_together(operator.path, {**files, operator.impl: source, **memory.take_changes()})
     return FinishedStage(stage, changed=True, backup=backup)
 
 
@@ -100,8 +105,9 @@ def _require_pass(operator: Operator, stage: Target, memory: Memory) -> None:
         raise UserError(f"{stage.name} must pass first ({state}). Run: {Selection().command(operator)}")
 
 
-def _stage_files(operator: Operator, previous: Target, name: str) -> dict[Path, bytes]:
+def _next_stage(operator: Operator, previous: Target, number: int) -> tuple[Target, dict[Path, bytes]]:
     """A stage in the older form, of one file, is followed by another of that form."""
+    name = stage_name(operator.name, number)
     folder, is_one_file = operator.path / "modules", previous.impl == previous.golden
     impl, golden = (name, name) if is_one_file else (f"{name}_impl", f"{name}_golden")
     sources = {folder / f"{impl}.py": previous.impl, folder / f"{golden}.py": previous.golden}
@@ -113,7 +119,8 @@ def _stage_files(operator: Operator, previous: Target, name: str) -> dict[Path, 
     facts = {"name": name, "depth": depth, "golden": [golden, f"{name}_golden"], "wrapper": [impl, f"{name}_wrapper"]}
     files[folder / f"test_{name}.py"] = render("stage_test.py.jinja", facts).encode()
     # A golden or a script that the user wrote ahead of the kernel is the one to use.
-    return {path: content for path, content in files.items() if not path.exists() and not path.is_symlink()}
+    absent = {path: content for path, content in files.items() if not path.exists() and not path.is_symlink()}
+    return Target(name, folder / f"{impl}.py", folder / f"{golden}.py", module=number), absent
 
 
 def _interfaces(operator: Operator, staging: Staging, count: int) -> dict[Path, bytes]:
@@ -125,8 +132,6 @@ def _interfaces(operator: Operator, staging: Staging, count: int) -> dict[Path, 
     return {}
 
 
-def _keep(path: Path) -> Path:
+def _backup_name(path: Path) -> Path:
     names = (path.with_name(f"{path.name}.bak{number or ''}") for number in itertools.count())
-    backup = next(name for name in names if not name.exists() and not name.is_symlink())
-    write_atomically(backup, path.read_bytes())
-    return backup
+    return next(name for name in names if not name.exists() and not name.is_symlink())

@@ -134,11 +134,14 @@ class Memory:
             end = self._end_of(title)
             self._insert(end, [f"- {text}"] if self._lines[end - 1].startswith("- ") else ["", f"- {text}"])
 
+    def take_changes(self) -> dict[Path, bytes]:
+        """For a caller that saves it together with other files."""
+        before, self._saved = self._saved, "".join(self._lines)
+        return {} if self._saved == before else {self.path: self._saved.encode(self._encoding, "backslashreplace")}
+
     def save(self) -> None:
-        text = "".join(self._lines)
-        if text != self._saved:
-            write_atomically(self.path, text.encode(self._encoding, errors="backslashreplace"))
-            self._saved = text
+        for path, content in self.take_changes().items():
+            write_atomically(path, content)
 
     def _section(self, title: str) -> range | None:
         blocks = _blocks("".join(self._lines))

@@ -10,6 +10,7 @@ from pypto_op.files import shown
 from pypto_op.records.signature import Inputs
 from pypto_op.scaffold.answers import DTYPES, Answers
 from pypto_op.scaffold.generate import add_missing
+from pypto_op.scaffold.journal import finish_interrupted
 from pypto_op.scaffold.own_code import golden_source, own_facts
 from pypto_op.scaffold.own_code.golden_source import GoldenParameter
 from pypto_op.scaffold.own_code.kernel_source import KernelSource
@@ -29,6 +30,7 @@ def adopt(operator: Operator, given: Inputs, say: Say) -> None:
     for path in (operator.golden, operator.impl):
         if not path.is_file():
             raise UserError(f"{shown(path)} is missing; adopt needs a golden and an impl. Try `pypto-op new --golden`")
+    resumed = finish_interrupted(operator.path)
     facts = _facts(operator, given, say)
     # These may be elsewhere in an older layout, where a new file would hide them.
     present = [operator.golden.name, operator.impl.name]
@@ -37,7 +39,7 @@ def adopt(operator: Operator, given: Inputs, say: Say) -> None:
     has_signature = operator.manifest.inputs if operator.spec.exists() else facts["manifest"]["inputs"]
     if operator.inputs_file.exists() or not has_signature:
         present.append("eval/test_inputs.py")
-    added = add_missing(operator.path, operator_files(facts, without=present))
+    added = resumed + add_missing(operator.path, operator_files(facts, without=present))
     if added and facts["manifest"]["inputs"]:
         say(own_facts.summary(facts))
     names = ", ".join(str(path.relative_to(operator.path)) for path in added)

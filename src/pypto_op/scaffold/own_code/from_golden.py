@@ -6,12 +6,11 @@ from pathlib import Path
 
 from pypto_op.records.signature import Inputs
 from pypto_op.scaffold.answers import Answers
-from pypto_op.scaffold.generate import create, operator_folder, welcome
+from pypto_op.scaffold.generate import create, operator_folder
 from pypto_op.scaffold.own_code import golden_source, own_facts
 from pypto_op.scaffold.own_code.signature import DEFAULT_WIDTH, discover, guesses
 from pypto_op.scaffold.own_code.skeleton import skeleton
 from pypto_op.scaffold.render import operator_files
-from pypto_op.scaffold.workspace.pin import own_pin
 from pypto_op.spec.folder import Operator
 from pypto_op.spec.python_source import read_source
 
@@ -41,8 +40,8 @@ def from_golden(answers: Answers, golden: str, given: Inputs, workspace: Path, s
         answers, function, signature.inputs, outputs, scalars, {"vector": tiles}, kernel["widths"]
     )
     facts |= {"golden_source": source, "skeleton": kernel, "origin": "Started from a golden; the kernel is a skeleton."}
-    folder = create(folder, operator_files(facts))
+    greeting = create(folder, operator_files(facts))
     say(own_facts.summary(facts))
     say(f"The kernel in {answers.op}_impl.py stores zeros, so it fails until you write it.")
-    say(welcome(folder, own_pin()))
-    return folder
+    say(greeting)
+    return folder.absolute()

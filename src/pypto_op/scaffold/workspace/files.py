@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,13 +23,23 @@ class WorkspaceFile:
     text: str
     advice: str = ""  # what the user must do for the file to take effect
 
+    def is_in(self, root: Path) -> bool:
+        return (root / self.name).is_file() and (root / self.name).read_bytes() == self.text.encode()
+
 
 def workspace_files(root: Path, pin: Pin, ours: Collection[str]) -> list[WorkspaceFile]:
     """The workspace's files. `ours` names those that we wrote earlier."""
 
-    def theirs(*names: str) -> Path | None:
-        return next((root / name for name in names if name not in ours and (root / name).exists()), None)
+    # A run that was interrupted may have written a file without noting it.
+    unnoted = [file.name for file in _files(root, pin, lambda *names: None) if file.is_in(root)]
 
+    def theirs(*names: str) -> Path | None:
+        return next((root / name for name in names if name not in {*ours, *unnoted} and (root / name).exists()), None)
+
+    return _files(root, pin, theirs)
+
+
+def _files(root: Path, pin: Pin, theirs: Callable[..., Path | None]) -> list[WorkspaceFile]:
     scripts = sorted(path for path in (TEMPLATE / "scripts").iterdir() if path.is_file())
     return [
         _makefile(theirs(*MAKEFILES)),

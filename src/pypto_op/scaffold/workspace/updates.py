@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -29,7 +30,7 @@ def add_workspace_files(root: Path, pin: Pin) -> list[str]:
     originals = _read_json(root / ORIGINALS)
     added, notes = [], []
     for file in workspace_files(root, pin, originals):
-        if not os.path.lexists(root / file.name):
+        if not os.path.lexists(root / file.name) or (file.name not in originals and file.is_in(root)):
             _write(root / file.name, file.text)
             originals[file.name] = file.text
             added.append(file.name.partition("/")[0] + "/" if file.name.startswith("scripts/") else file.name)
@@ -50,15 +51,15 @@ def update(root: Path, pin: Pin) -> list[str]:
     notes = []
     for file in workspace_files(root, pin, originals):
         original = originals.get(file.name)
-        if original == file.text or (original is None and os.path.lexists(root / file.name)):
+        if original == file.text or (original is None and os.path.lexists(root / file.name) and not file.is_in(root)):
             continue
         if outcome := _update_file(root / file.name, original, file):
             notes.append(f"{file.name}: {outcome}")
         originals[file.name] = file.text
     _write_originals(root, originals)
     _write_pin(root, pin)
-    if (old := Path(previous.get("source", ""))).parent == STATE and old != Path(pin.source):
-        (root / old).unlink(missing_ok=True)
+    for wheel in set((root / STATE).glob("pypto_op-*.whl")) - {root / pin.source}:
+        wheel.unlink()
     if previous != recorded_pin(root):
         notes.append(f"The toolkit is now {pin.source}{f' at {pin.commit[:12]}' if pin.commit else ''}.")
     return notes
@@ -75,14 +76,16 @@ def _update_file(path: Path, original: str | None, file: WorkspaceFile) -> str |
     if not path.is_file():
         return None  # the user removed it
     current = path.read_bytes()
-    if current == original.encode():
+    if current in (original.encode(), file.text.encode()):
         write_atomically(path, file.text)
         return f"updated. {file.advice}".strip() if file.name.endswith(".yaml") else "updated."
     if (merged := _merged(current, original.encode(), file.text.encode())) is not None:
         write_atomically(path, merged)
         return "updated, with your edits kept."
     names = (path.with_name(f"{path.name}.new{number or ''}") for number in count())
-    beside = next(name for name in names if not os.path.lexists(name))
+    beside = next(
+        name for name in names if not os.path.lexists(name) or replace(file, name=name.name).is_in(path.parent)
+    )
     write_atomically(beside, file.text)
     return f"left as it is, since your edits clash with the new version. Merge {beside.name} into it by hand."
 
@@ -98,10 +101,7 @@ def _merged(current: bytes, original: bytes, new: bytes) -> bytes | None:
 
 
 def _write(path: Path, text: str) -> None:
-    write_atomically(path, text)
-    if text.startswith("#!"):
-        mode = path.stat().st_mode
-        path.chmod(mode | (mode & 0o444) >> 2)
+    write_atomically(path, text, executable=text.startswith("#!"))
 
 
 def _write_pin(root: Path, pin: Pin) -> None:

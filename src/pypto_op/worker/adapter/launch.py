@@ -3,6 +3,7 @@
 import contextlib
 import linecache
 import os
+import resource
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 import pypto
 import torch
 
+from pypto_op.host import disk
 from pypto_op.records.outcome import Failure, Mode, Options, Site
 from pypto_op.records.script import KernelRun
 from pypto_op.worker import forkserver
@@ -168,6 +170,10 @@ class Launcher:
             with observing(tracer, *(make(tracer) for make in self.observers)), reading_probes(tracer):
                 interpreter.interpret(interpretation, kernel, tensors, definitions)
         except Exception as error:
+            if (
+                isinstance(error, Failure) and error.message == disk.SIZE_LIMIT
+            ):  # half a trace shows faults that are none
+                raise
             failure = interpreter_failure(error, launch, interpretation, self.probing)
             findings = sanitize(launch, poisoned, finished=False)
             is_explained = any(finding.kind == "out_of_bounds" for finding in findings)
@@ -225,7 +231,7 @@ def reading_probes(tracer: Tracer) -> Iterator[None]:
         return
     forkserver.flush_streams()
     saved = os.dup(1)
-    with open("probes.log", "w+", errors="replace") as file:
+    with open(os.memfd_create("probes"), "w+", errors="replace") as file:  # which a full disk cannot cut short
         os.dup2(file.fileno(), 1)
         try:
             yield
@@ -235,6 +241,8 @@ def reading_probes(tracer: Tracer) -> Iterator[None]:
             os.close(saved)
             file.seek(0)
             printed = file.read()
+            if os.fstat(file.fileno()).st_size == resource.getrlimit(resource.RLIMIT_FSIZE)[0]:
+                raise Failure("host", disk.SIZE_LIMIT)
             tracer.read_events(printed)
             sys.stdout.write(PROBE.sub("", printed))
 

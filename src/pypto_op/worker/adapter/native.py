@@ -11,13 +11,12 @@ import importlib
 import importlib.util
 import os
 import platform
-import shutil
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from pypto_op import commands
 from pypto_op.errors import UserError
-from pypto_op.files import cache_dir
+from pypto_op.files import cache_dir, write_atomically
 
 PATCH_VARIABLE = "PYPTO_OP_INTERPRETER_PATCH_LIBRARY"
 _SWITCH_VARIABLES = ("PYPTO_OP_INTERPRETER_PATCH", "PYPTO_OP_ACCELERATOR")  # the second is its earlier name
@@ -25,6 +24,7 @@ _SWITCH_VARIABLES = ("PYPTO_OP_INTERPRETER_PATCH", "PYPTO_OP_ACCELERATOR")  # th
 _INTERPRETER = "lib/libtile_fwk_interface.so"
 _PATCH = Path(__file__).with_name("interpreter_patch.cpp")
 _HOOKS = Path(__file__).with_name("calculator_hooks.cpp")
+_CHECKSUM_BYTES = 32
 
 Notify = Callable[[str], None]
 
@@ -39,8 +39,21 @@ def calculator_path() -> Path:
     return cache_dir() / _calculator_name()
 
 
+def _patch_path() -> Path:
+    return cache_dir() / f"interpreter-patch-{_digest([_PATCH])}.so"
+
+
 def _hooks_path() -> Path:
     return calculator_path().with_suffix(f".hooks-{_digest([_HOOKS])}.so")
+
+
+def discard_damaged() -> None:
+    """Call this before anything loads the cached libraries: a short one kills the process that maps it."""
+    with contextlib.suppress(UserError, OSError):  # without a calculator, or a cache, there is nothing to discard
+        for library in (_patch_path(), calculator_path(), _hooks_path()):
+            content = library.read_bytes() if library.exists() else None
+            if content is not None and content != _with_checksum(content[:-_CHECKSUM_BYTES]):
+                library.unlink()
 
 
 def ensure_calculator(torch_build: tuple[str, str, bool], notify: Notify) -> None:
@@ -75,7 +88,7 @@ def ensure_patch() -> Path | None:
         return None
     if patch_refusal().exists():
         return None
-    library = cache_dir() / f"interpreter-patch-{_digest([_PATCH])}.so"
+    library = _patch_path()
     with contextlib.suppress(UserError):
         _build_once(library, _compiler(_PATCH, "-ldl"), lambda _: None)
     return library if library.exists() else None
@@ -148,6 +161,11 @@ def _digest(files: Iterable[Path]) -> str:
     return digest.hexdigest()[:16]
 
 
+def _with_checksum(library: bytes) -> bytes:
+    """The loader ignores what follows a library."""
+    return library + hashlib.sha256(library).digest()
+
+
 def _build_once(library: Path, build: Callable[[Path], Path], notify: Notify) -> None:
     """The lock dies with its holder, and the library appears whole or not at all."""
     if library.exists():
@@ -161,13 +179,14 @@ def _build_once(library: Path, build: Callable[[Path], Path], notify: Notify) ->
         lock.acquire(timeout=0)
     except filelock.Timeout:
         notify("Waiting for another run to finish building PyPTO's calculator")
-        lock.acquire()
+        while not lock.is_locked:
+            commands.stop_if_interrupted()
+            with contextlib.suppress(filelock.Timeout):
+                lock.acquire(timeout=0.2)
     try:
         if not library.exists():
             with tempfile.TemporaryDirectory(prefix="pypto-op-build-") as folder:
-                draft = library.with_suffix(".draft")
-                shutil.copy(build(Path(folder)), draft)
-                draft.replace(library)
+                write_atomically(library, _with_checksum(build(Path(folder)).read_bytes()), executable=True)
     finally:
         lock.release()
 
@@ -175,6 +194,7 @@ def _build_once(library: Path, build: Callable[[Path], Path], notify: Notify) ->
 def _run(command: Sequence[str], folder: Path, notify: Notify) -> None:
     # Under `make -j` the parent's job server would be inherited, without its descriptors.
     env = {name: value for name, value in os.environ.items() if name not in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")}
+    env["TMPDIR"] = str(folder)  # a compiler that is killed leaves its own files
     done = commands.run(command, env=env, cwd=folder, on_wait=lambda seconds: notify(f"  still compiling, {seconds} s"))
     if done.code:
         lines = done.output.splitlines()

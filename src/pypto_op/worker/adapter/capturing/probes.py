@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 
-from pypto_op.records.outcome import Site
+from pypto_op.host import disk
+from pypto_op.records.outcome import Failure, Site
 from pypto_op.worker.adapter.dtypes import torch_dtype
 from pypto_op.worker.adapter.tracing.hooks import unobserved
 from pypto_op.worker.adapter.tracing.order import in_source_order
@@ -117,6 +118,8 @@ def _add_destinations(values: list[Captured]) -> None:
 
 def _load(path: Path, block: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor | None:
     """The data is the whole block; the file beside it gives the valid shape."""
+    if shortage := disk.shortage(path.parent):
+        raise Failure("host", shortage)
     data = bytearray(path.read_bytes())
     facts = dict(line.split(",", 1) for line in path.with_suffix(".csv").read_text().splitlines())
     valid = [max(int(size), 0) for size in facts["shape"].split("x")]
