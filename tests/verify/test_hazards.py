@@ -2,6 +2,7 @@
 
 import pytest
 from editing import edit
+from versions import PYPTO
 
 
 def rules(case):
@@ -89,8 +90,11 @@ def test_a_write_may_overtake_an_earlier_loops_read(bare_op, first_case, submits
     assert (case.status, rules(case)) == ("pass", found), case.message
 
 
+SHARING = ("pass", "warning") if PYPTO == "0.2.0" else ("fail", "error")  # 0.2.0 ignores `parallel`
+
+
 @pytest.mark.parametrize(
-    ("step", "status", "found"), [(8, "fail", [("parallel-dependency", "error")]), (16, "pass", [])]
+    ("step", "status", "found"), [(8, SHARING[0], [("parallel-dependency", SHARING[1])]), (16, "pass", [])]
 )
 def test_iterations_of_a_parallel_loop_may_share_nothing(bare_op, first_case, step, status, found):
     impl = f"""
@@ -237,3 +241,69 @@ def test_full_tries_two_where_every_case_has_one_head(bare_op, verify_op, head, 
     folder = bare_op(impl, spec="inputs:\n  x: {shape: [H, 16, 64], dtype: float32}")
     (folder / "test_cases.json").write_text('{"test_cases": [{"id": "one", "shape": {"H": 1}}]}')
     assert (verify_op(folder).status, verify_op(folder, full=True, levels=[2]).status) == ("pass", status)
+
+
+def test_a_bad_index_leaves_the_users_tensor_as_it_was(bare_op, first_case):
+    impl = """
+        @jit
+        def kernel(x: pypto.Tensor([], F32), at: pypto.Tensor([], pypto.DT_INT32), y: pypto.Tensor([], F32)):
+            pypto.set_vec_tile_shapes(16, 64)
+            y.move(pypto.index_select(x, 0, at) + 1.0)
+
+        def bare_wrapper(x):
+            y, at = torch.empty_like(x), torch.tensor([*range(15), 16], dtype=torch.int32)
+            kernel(x, at, y)
+            assert at[-1] == 16
+            return y
+        """
+    assert first_case(bare_op(impl, rows=16)).reason.code == "sanitizer"
+
+
+@pytest.mark.parametrize(("first", "found"), [(0, []), (1, [("overlapping-writes", "warning")])])
+def test_a_scatter_along_rows_may_not_repeat_an_index(bare_op, first_case, first, found):
+    impl = f"""
+        @jit
+        def kernel(x: pypto.Tensor([], F32), at: pypto.Tensor([], pypto.DT_INT64), y: pypto.Tensor([], F32)):
+            pypto.set_vec_tile_shapes(16, 64)
+            y.move(pypto.scatter(x + 1.0, 1, at, pypto.full([16, 8], 2.0, F32)))
+
+        def bare_wrapper(x):
+            y = torch.empty_like(x)
+            kernel(x, torch.tensor([[{first}, *range(1, 8)]] * 16), y)
+            return y
+        """
+    case = first_case(bare_op(impl, f"(x + 1).index_fill(1, torch.arange({first}, 8), 2)", rows=16))
+    assert (case.status, rules(case)) == ("pass", found), case.message
+
+
+@pytest.mark.parametrize(("size", "found"), [(1e3, []), (1e8, [("inexact-range", "warning")])])
+def test_the_remainder_of_large_integers_is_not_promised(bare_op, first_case, size, found):
+    impl = f"""
+        @jit
+        def kernel(x: Rows(), y: Rows(pypto.DT_INT32)):
+            for start, v in blocks(x):
+                y[start:, :] = pypto.remainder(pypto.cast(v * {size}, pypto.DT_INT32), 7)
+
+        def bare_wrapper(x):
+            y = torch.empty_like(x, dtype=torch.int32)
+            kernel(x, y)
+            return y
+        """
+    case = first_case(bare_op(impl, f"(x * {size}).int() % 7"))
+    assert (case.status, rules(case)) == ("pass", found), case.message
+
+
+def test_a_product_gives_only_some_dtypes(bare_op, first_case):
+    impl = """
+        @jit
+        def kernel(x: pypto.Tensor([], pypto.DT_INT8), y: pypto.Tensor([], F32)):
+            pypto.set_cube_tile_shapes([32, 32], [64, 64], [32, 32])
+            y.move(pypto.matmul(x, x, F32, b_trans=True))
+
+        def bare_wrapper(x):
+            y = torch.empty(32, 32)
+            kernel(x, y)
+            return y
+        """
+    case = first_case(bare_op(impl, "x.float() @ x.float().T", rows=32, dtype="int8"))
+    assert "cannot give DT_FP32; ask for DT_INT32" in case.message

@@ -70,7 +70,7 @@ WORDING = {
     "values_differ": _NOT_EQUAL + ", by up to {largest:.3g}",
     "values_not_finite": _NOT_EQUAL + ", some not finite",
     "never_written": "{region} {were} never written",
-    "outlier": "{index}: {actual:.7g}, golden {expected:.7g}",
+    "outlier": "{index}: {actual:{digits}}, golden {expected:{digits}}",
     # Clues. None holds a value of the golden.
     "poisoned": "{region} {were} never written, or computed from memory that was never written",
     "not_finite": "{region} {are} NaN or infinite: look for an overflow, 0/0 or inf-inf",
@@ -95,6 +95,8 @@ def sentence(reason: Reason | None) -> str:
     if reason is None:
         return ""
     fields = {name: sentence(value) if isinstance(value, Reason) else value for name, value in reason.fields.items()}
+    if reason.code == "outlier":
+        fields["digits"] = "d" if all(isinstance(fields[name], int) for name in ("actual", "expected")) else ".7g"
     if "region" in fields:
         place, is_plural = _place(reason.fields["region"])
         fields.update(region=place, are="are" if is_plural else "is", were="were" if is_plural else "was")

@@ -83,9 +83,8 @@ def _name_fault(op: str) -> str | None:
 
 def _checked_kind(kind: str) -> str:
     """Cookiecutter would refuse a bad choice with a traceback, so its menu is plain text, and is read here."""
-    kind = dict(re.findall(r"(\d) - (\w+):", (TEMPLATE / "cookiecutter.json").read_text(encoding="utf-8"))).get(
-        kind, kind
-    )
+    menu: dict[str, str] = dict(re.findall(r"(\d) - (\w+):", (TEMPLATE / "cookiecutter.json").read_text("utf-8")))
+    kind = menu.get(kind, kind)
     if kind not in kinds():
         raise UserError(f"there is no kind {kind!r}.{suggestion(kind, kinds())}")
     return kind

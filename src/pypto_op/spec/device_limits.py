@@ -21,6 +21,7 @@ ITEM_SIZES = {"FP32": 4, "FP16": 2, "BF16": 2, "INT32": 4, "INT16": 2, "INT8": 1
 _CHIP_NAMES = {"A2": "an A2 or A3", "A5": "an A5"}
 # The dtypes to compute in, best first, for a float and for an integer that an operation does not take.
 _FLOATS, _INTEGERS = ("FP32", "FP16"), ("INT16", "INT32", "FP32")
+_EXACT_BITS = {"INT16": 15, "FP16": 11, "FP32": 24}
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class OperationCall:
     name: str  # as in `pypto.<name>`
     data: tuple[TensorType, ...]
     index: TensorType | None = None  # the indices, or the condition
-    to_dtype: str | None = None  # of a cast
+    to_dtype: str | None = None  # of a cast or a matrix product
     axis: int = -1
     tile: tuple[int | None, ...] = ()
 
@@ -52,6 +53,7 @@ class _Limits(msgspec.Struct, forbid_unknown_fields=True):
     tested: str = ""
     dtypes: str = ""
     index_dtypes: str = ""
+    results: dict[str, str] = {}
     a5_adds: str = ""
     added_in_9_1: str = ""
     a5_only: bool = False
@@ -80,6 +82,7 @@ def violations(call: OperationCall, chips: Sequence[str], version: str) -> Itera
         if limits.a5_only and chip != "A5":
             yield Violation("unsupported-operation", f"only an A5 has `{call.name}`", "for an A5, say `--chip A5`")
         yield from _cast(call, chip) if call.name == "cast" else _dtypes(call, limits, chip, version)
+    yield from _result(call, limits)
     yield from _ranks(call, limits)
     yield from _tile(call, limits)
 
@@ -132,8 +135,17 @@ def _cast_first(dtype: str, allowed: Sequence[str], chip: str) -> str:
     wanted = _FLOATS if "INT" not in dtype else _INTEGERS[ITEM_SIZES.get(dtype, 4) > 1 :]
     for target in (each for each in (*wanted, *allowed) if each in allowed):
         if (route := _route(dtype, target, chip)) is not None:
-            return f"cast to {' and then to '.join(map(_spelt, [*route, target]))} first"
+            bits = _EXACT_BITS.get(target, 64) if dtype in ("INT32", "INT64") else 64
+            caveat = f" (exact only below 2**{bits})" if bits < 64 else ""
+            return f"cast to {' and then to '.join(map(_spelt, [*route, target]))} first{caveat}"
     return "convert it outside the kernel"
+
+
+def _result(call: OperationCall, limits: _Limits) -> Iterator[Violation]:
+    source = call.data[0].dtype if call.data else None
+    if (allowed := limits.results.get(source or "", "").split()) and call.to_dtype not in (None, *allowed):
+        problem = f"`{call.name}` on DT_{source} cannot give DT_{call.to_dtype}"
+        yield Violation("unsupported-dtype", problem, f"ask for DT_{allowed[0]}, and cast the result")
 
 
 def _ranks(call: OperationCall, limits: _Limits) -> Iterator[Violation]:

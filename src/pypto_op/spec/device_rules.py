@@ -11,7 +11,8 @@ class DeviceRule(NamedTuple):
 
 GOLDEN_RULE = "low-precision-golden"
 
-_PAGES = "the operation's page, and its checks in framework/src/interface/operation"
+_PAGE = "the operation's page, pypto-<name>.md under docs/"
+_PAGES = f"{_PAGE}, and its checks in framework/src/interface/operation"
 _REPORTS = "users' reports (commit ef159c53a, experience_classified)"
 _SUBMIT = "Give the later loop `submit_before_loop=True`"
 
@@ -40,7 +41,7 @@ LIMITS = {
     "tile-limit": DeviceRule(
         "The vector tile is too large for the operation, or is not aligned as the operation needs.",
         "Call `pypto.set_vec_tile_shapes` with other sizes before the operation.",
-        "the operation's page",
+        _PAGE,
     ),
 }
 
@@ -60,7 +61,7 @@ HAZARDS = {
         "An index tensor holds a value outside its axis. A device does not check it, and does not count a negative "
         "index from the end as torch does.",
         "Clamp the indices, and mask the result.",
-        "the operation's page",
+        _PAGE,
     ),
     "uninitialized-read": DeviceRule(
         "Memory is read that nothing has written. It is zero in PyPTO's interpreter, and stale on a device.",
@@ -96,7 +97,7 @@ HAZARDS = {
     "overlapping-writes": DeviceRule(
         "Two writes to the same elements are not ordered, so either may be the one that stays.",
         "Let each iteration, or each index, write elements of its own.",
-        "pypto-assemble.md and pypto-index_put_.md",
+        "pypto-assemble.md, pypto-index_put_.md and pypto-scatter_.md",
     ),
     "parallel-dependency": DeviceRule(
         "One iteration of a loop with `parallel=True` uses what another one writes.",
@@ -113,6 +114,11 @@ HAZARDS = {
         "A matrix product sums over a single element. The cube works on at least 16, and has crashed on this.",
         "Multiply the column and the row with `pypto.mul`, which broadcasts them.",
         _REPORTS,
+    ),
+    "inexact-range": DeviceRule(
+        "A device takes the remainder of integers in fp32, so the result may be wrong beyond 2**24.",
+        "Keep both operands within 2**24.",
+        "pypto-remainder.md",
     ),
     "annotation-mismatch": DeviceRule(
         "A tensor differs from its annotation in dtype, shape or format. PyPTO 0.2.0 takes its bytes as they are, "

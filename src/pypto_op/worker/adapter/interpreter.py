@@ -40,7 +40,7 @@ class Interpretation(Observer):
         self.is_recorded = False
         self.callbacks = callbacks = Callbacks()
         self.tracer, self._arguments, self._aliases = tracer, StagedArguments(callbacks), Aliases(tracer)
-        callbacks.entries = arithmetic.entries(chip) | Indices(tracer.launch).entries
+        callbacks.entries = arithmetic.entries(chip, tracer.launch) | Indices(tracer.launch).entries
         self.observers = (
             self._aliases,
             Padding(callbacks, tracer),

@@ -13,7 +13,7 @@ import pypto
 import torch
 
 from pypto_op.host import disk
-from pypto_op.records.outcome import Failure, Mode, Options, Site
+from pypto_op.records.outcome import Failure, Mode, Options, SanitizerFinding, Site
 from pypto_op.records.script import KernelRun
 from pypto_op.worker import forkserver
 from pypto_op.worker.adapter import cost_model, errors, interpreter, jit, refusals
@@ -131,7 +131,7 @@ class Launcher:
                 failure.findings = reported(failure.findings, strict=False)
                 self._fatal = failure
                 raise
-            launch.findings = reported([*launch.findings, *warnings], self.options.strict)
+            launch.findings = reported([*map(_for_this_version, launch.findings), *warnings], self.options.strict)
             self.count += 1
             self._launches.append(launch)
             if self._provenance:
@@ -166,6 +166,7 @@ class Launcher:
             raise refusal
         poisoned, tracer = self._poisoned(tensors), Tracer(launch, self.probing)
         interpretation = Interpretation(tracer, self.chips[0])
+        indices = [(each, each.clone()) for each in tensors if each.dtype in (torch.int32, torch.int64)]
         try:
             with observing(tracer, *(make(tracer) for make in self.observers)), reading_probes(tracer):
                 interpreter.interpret(interpretation, kernel, tensors, definitions)
@@ -181,6 +182,10 @@ class Launcher:
                 (findings if is_explained else failure.findings + findings) + unchanged.findings + launch.findings
             )
             raise failure from error
+        if any(finding.rule == "bad-index" for finding in launch.findings):  # the interpreter's copy was the user's own
+            for tensor, before in indices:
+                if not any(tensor is each for each in _written(launch, tensors)):
+                    tensor.copy_(before)
         launch.findings += unchanged.findings + (sanitize(launch, poisoned) if self.probing else [])
 
     def _poisoned(self, tensors: Tensors) -> dict[int, Any]:
@@ -245,6 +250,13 @@ def reading_probes(tracer: Tracer) -> Iterator[None]:
                 raise Failure("host", disk.SIZE_LIMIT)
             tracer.read_events(printed)
             sys.stdout.write(PROBE.sub("", printed))
+
+
+def _for_this_version(finding: SanitizerFinding) -> SanitizerFinding:
+    if finding.rule != "parallel-dependency" or internals.version != "0.2.0":
+        return finding
+    message = f"{finding.message}; PyPTO 0.2.0 ignores that keyword, and later versions obey it"
+    return SanitizerFinding.of(finding.rule, "warning", message, finding.site)
 
 
 def _describe(kernel: Any, tensors: Tensors, definitions: Sequence[Any]) -> Trace:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from pypto_op.records.outcome import InterpreterLimit, SanitizerFinding, Site
+from pypto_op.records.outcome import InterpreterLimit, SanitizerFinding, Severity, Site
 from pypto_op.spec.device_limits import OperationCall, TensorType
 
 
@@ -133,3 +133,9 @@ class Trace:
         walked = [access for access in self.accesses if access.buffer.argument == argument and access.loops]
         walked = [access for access in walked if not access.is_scalar]
         return {access.block[axis] for access in walked if axis < len(access.block) and access.block[axis] > 0}
+
+    def report_at_each(self, name: str, rule: str, severity: Severity, message: str) -> None:
+        """The calculator does not say which call it is at, so each line that has the operation is named."""
+        for site in dict.fromkeys(each.site for each in self.operations if each.call.name == name):
+            if all((each.rule, each.site) != (rule, site) for each in self.findings):
+                self.findings.append(SanitizerFinding.of(rule, severity, message, site))

@@ -15,8 +15,14 @@ def call(function: Callable[..., Any], name: str, args: Any, kwargs: dict[str, A
         # On a device, torch and a kernel multiply on the same unit. So here they take the same steps.
         args, kwargs = tree_map_only(torch.Tensor, torch.Tensor.float, (args, kwargs))
         return function(*args, **kwargs).to(given[0].dtype)
-    if name == "topk" and "sorted" in kwargs:  # a device sorts in any case
-        return function(*args, **kwargs | {"sorted": True})
+    if name == "topk" and "out" not in kwargs:
+        return _topk(*args, **kwargs)
     if name == "rand" and kwargs.get("dtype") in (torch.int8, torch.uint8, torch.int16, torch.int32, torch.int64):
         return function(*args, **kwargs | {"dtype": torch.float32}).to(kwargs["dtype"])
     return function(*args, **kwargs)
+
+
+def _topk(input: torch.Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
+    """A device sorts in any case, and keeps equal values in order."""
+    ordered = torch.sort(input, stable=True, dim=dim, descending=largest)
+    return torch.return_types.topk([each.narrow(dim, 0, k).contiguous() if each.dim() else each for each in ordered])

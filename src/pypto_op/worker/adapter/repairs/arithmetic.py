@@ -11,9 +11,10 @@ from torch import Tensor
 from pypto_op.worker.adapter.calculator import Callbacks, Entry, Operand
 from pypto_op.worker.adapter.tracing.hooks import unobserved
 from pypto_op.worker.adapter.tracing.observers import Observer
+from pypto_op.worker.checks.trace import Trace
 
 
-def entries(chip: str) -> dict[str, Entry]:
+def entries(chip: str, launch: Trace) -> dict[str, Entry]:
     everywhere: dict[str, Entry] = {
         "Expm1": lambda out, x: out.copy_(x.float().exp() - 1),
         "Round": _round,
@@ -26,8 +27,8 @@ def entries(chip: str) -> dict[str, Entry]:
     }
     on_a2: dict[str, Entry] = {
         **dict.fromkeys(("Fmod", "FmodS"), functools.partial(_rest, torch.trunc)),
-        **dict.fromkeys(("Remainder", "RemainderS"), functools.partial(_rest, torch.floor)),
-        "RemainderRS": lambda out, divisor, dividend, _: _rest(torch.floor, out, dividend, divisor),
+        **dict.fromkeys(("Remainder", "RemainderS"), functools.partial(_remainder, launch)),
+        "RemainderRS": lambda out, divisor, dividend, _: _remainder(launch, out, dividend, divisor),
     }
     return everywhere if chip == "A5" else everywhere | on_a2
 
@@ -68,6 +69,14 @@ def _where(out: Tensor, condition: Tensor, if_true: Any, if_false: Any) -> objec
     if out.is_floating_point() or condition.dtype != torch.bool:
         return NotImplemented
     return out.copy_(torch.where(condition, if_true, if_false))
+
+
+def _remainder(launch: Trace, out: Tensor, dividend: Any, divisor: Any, *_: int) -> object:
+    sizes = (torch.as_tensor(each, device="cpu").double().abs() for each in (dividend, divisor))
+    if not out.is_floating_point() and any((size > 2**24).any() for size in sizes):
+        message = "remainder is given an integer beyond 2**24, where a device promises no accuracy; reduce it first"
+        launch.report_at_each("remainder", "inexact-range", "warning", message)
+    return _rest(torch.floor, out, dividend, divisor)
 
 
 def _rest(rounded: Callable[[Tensor], Tensor], out: Tensor, dividend: Any, divisor: Any, *_: int) -> object:

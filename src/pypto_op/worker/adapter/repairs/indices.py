@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from pypto_op.records.outcome import SanitizerFinding, Severity
 from pypto_op.worker.adapter.calculator import Entry
 from pypto_op.worker.checks.trace import Trace
 
@@ -25,6 +24,10 @@ class Indices:
         }
 
     def _scatter(self, out: Tensor, x: Tensor, index: Tensor, values: object, axis: int, reduce: int) -> object:
+        if torch.is_tensor(values) and not reduce and axis in (-1, x.dim() - 1):
+            rows = index.sort().values
+            if (rows[..., 1:] == rows[..., :-1]).any():
+                self._report_twice("scatter")
         return self._check("scatter", index, x.shape[axis])
 
     def _scatter_update(self, out: Tensor, values: Tensor, index: Tensor, cache: Tensor, *_: int) -> object:
@@ -50,17 +53,16 @@ class Indices:
     def _check(self, name: str, index: Tensor, length: int) -> object:
         if length and (outside := index[(index < 0) | (index.long() >= length)]).numel():
             message = f"{name} is given the index {int(outside[0])} on an axis of length {length}"
-            self._report(name, "bad-index", "error", f"{message}, and a device does not check it; clamp the indices")
+            self._launch.report_at_each(
+                name, "bad-index", "error", f"{message}, and a device does not check it; clamp the indices"
+            )
             index.clamp_(0, min(length - 1, torch.iinfo(index.dtype).max))
         return NotImplemented
 
     def _check_distinct(self, name: str, places: Tensor) -> None:
         if places.numel() and places.unique(dim=1).shape != places.shape:
-            message = f"{name} is given the same index twice, and a device may keep either value"
-            self._report(name, "overlapping-writes", "warning", message)
+            self._report_twice(name)
 
-    def _report(self, name: str, rule: str, severity: Severity, message: str) -> None:
-        """The calculator does not say which call it is at, so each line that has the operation is named."""
-        for site in dict.fromkeys(each.site for each in self._launch.operations if each.call.name == name):
-            if all((each.rule, each.site) != (rule, site) for each in self._launch.findings):
-                self._launch.findings.append(SanitizerFinding.of(rule, severity, message, site))
+    def _report_twice(self, name: str) -> None:
+        message = f"{name} is given the same index twice, and a device may keep either value"
+        self._launch.report_at_each(name, "overlapping-writes", "warning", message)

@@ -39,7 +39,7 @@ def describe_call(native_name: str, arguments: Sequence[Any], tensors: Sequence[
     if name == "full":
         data = [TensorType(_dtype_name(arguments[1]), tuple(arguments[2]))]
     elif name == "matmul" and len(data) > 1 and data[0].shape:  # the axis is the one that is summed over
-        return OperationCall(name, tuple(data[:2]), axis=-2 if arguments[3] else -1)
+        return OperationCall(name, tuple(data[:2]), to_dtype=_dtype_name(arguments[0]), axis=-2 if arguments[3] else -1)
     to_dtype = _dtype_name(arguments[1]) if name == "cast" else None
     axis = arguments[_AXIS[name]] if name in _AXIS else -1
     return OperationCall(name, tuple(data), index, to_dtype, axis, tuple(pypto.get_vec_tile_shapes()))
