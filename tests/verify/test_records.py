@@ -93,7 +93,7 @@ def test_a_report_replaces_only_a_report(folder, tmp_path, capsys):
     assert "is not an earlier report" in capsys.readouterr().err
 
     report = tmp_path / "report.json"
-    assert main(["verify", str(folder), "--json", str(report), "--levels", "0"]) == 0
+    assert main(["verify", str(folder), "--json", str(report)]) == 0
     assert main(["verify", str(folder), "--json", str(report), "--case", "absent"]) == 2
     assert json.loads(report.read_text())["status"] == "error"
 

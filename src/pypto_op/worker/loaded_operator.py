@@ -44,7 +44,9 @@ class LoadedOperator:
             self._take_from_script(target)
         # A stage gets the very inputs of the operator, whose cancellation cases may name values of later modules.
         own = operator.golden, f"{operator.name}_golden"
+        before = set(self.files.digests)
         self._whole_golden = user_code.load_function(*own) if target.module else self.golden
+        self.files.ignore(self.files.digests.keys() - before)  # the goldens' agreement has evidence of its own
 
     def _take_from_script(self, target: Target) -> None:
         before = set(self.files.digests)

@@ -9,7 +9,8 @@ rule = Rule(
     "read-write-cycle",
     "error",
     "One loop body is one graph, so what is read from a tensor cannot be assembled back into it there, unless "
-    "an earlier loop assembled it: F21001 or F21007. Assembling into the result of an operation in the same body fails with F21005.",
+    "an earlier loop assembled it: F21001 or F21007. Assembling into the result of an operation in the same body "
+    "fails with F21005.",
     "Read from one tensor and assemble into another, or write in a separate `pypto.loop`.",
     bad=impl("old = pypto.view(x, [64, 64], [0, 0])", "pypto.assemble(old + 1.0, [0, 0], x)", "out[:] = x * 1.0"),
     good=impl("old = pypto.view(x, [64, 64], [0, 0])", "pypto.assemble(old + 1.0, [0, 0], out)"),

@@ -166,7 +166,7 @@ class Launcher:
             raise refusal
         poisoned, tracer = self._poisoned(tensors), Tracer(launch, self.probing)
         interpretation = Interpretation(tracer, self.chips[0])
-        indices = [(each, each.clone()) for each in tensors if each.dtype in (torch.int32, torch.int64)]
+        indices = {n: each.clone() for n, each in enumerate(tensors) if each.dtype in (torch.int32, torch.int64)}
         try:
             with observing(tracer, *(make(tracer) for make in self.observers)), reading_probes(tracer):
                 interpreter.interpret(interpretation, kernel, tensors, definitions)
@@ -183,9 +183,8 @@ class Launcher:
             )
             raise failure from error
         if any(finding.rule == "bad-index" for finding in launch.findings):  # the interpreter's copy was the user's own
-            for tensor, before in indices:
-                if not any(tensor is each for each in _written(launch, tensors)):
-                    tensor.copy_(before)
+            for position in indices.keys() - {each.writes.argument for each in launch.operations if each.writes}:
+                tensors[position].copy_(indices[position])
         launch.findings += unchanged.findings + (sanitize(launch, poisoned) if self.probing else [])
 
     def _poisoned(self, tensors: Tensors) -> dict[int, Any]:

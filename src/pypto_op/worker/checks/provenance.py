@@ -84,14 +84,10 @@ class Provenance:
     def note_launch(self, read: Sequence[torch.Tensor], written: Sequence[torch.Tensor]) -> None:
         # Index arithmetic, such as lengths to offsets, prepares a launch; arithmetic on values does the kernel's job.
         maths = [self.origin(tensor).maths for tensor in read if tensor.is_floating_point() or _feeds(tensor, written)]
-        sources = [tensor for tensor in read if not any(tensor is each for each in written)]
+        sources = [(tensor, self.origin(tensor)) for tensor in read if self.origin(tensor).is_data]
         for tensor in written:
-            copied = next((each for each in sources if _is_copy(tensor, each)), None)
-            made = (
-                DataSource.KERNEL_RESULT & self.origin(copied).sources
-                if copied is not None
-                else DataSource.KERNEL_RESULT
-            )
+            copied = (origin.sources for each, origin in sources if _is_copy(tensor, each))
+            made = DataSource.KERNEL_RESULT & next(copied, DataSource.KERNEL_RESULT)
             origin = Origin(DataSource.KERNEL | made | _floats(tensor), next(filter(None, maths), ""))
             self._set(tensor, self.origin(tensor) | origin)
 

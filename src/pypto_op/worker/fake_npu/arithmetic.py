@@ -25,4 +25,5 @@ def call(function: Callable[..., Any], name: str, args: Any, kwargs: dict[str, A
 def _topk(input: torch.Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
     """A device sorts in any case, and keeps equal values in order."""
     ordered = torch.sort(input, stable=True, dim=dim, descending=largest)
-    return torch.return_types.topk([each.narrow(dim, 0, k).contiguous() if each.dim() else each for each in ordered])
+    values, indices = (each.narrow(dim, 0, k).contiguous() if each.dim() else each for each in ordered)
+    return torch.return_types.topk((values, indices))
