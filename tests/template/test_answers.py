@@ -50,7 +50,9 @@ def test_the_prompts_can_be_answered_by_hand(developer, repo):
     assert "{{ mine }}" in (repo / "custom/norm/README.md").read_text()
 
 
-@pytest.mark.parametrize("answers", [["op=../x"], ["opp=x"], ["op={{ 1 }}"], ["op=x", "dtype=int4"]])
+@pytest.mark.parametrize(
+    "answers", [["op=../x"], ["opp=x"], ["op={{ 1 }}"], ["op=x", "dtype=int4"], ["op=x", "kind=softmax"]]
+)
 def test_cookiecutter_refuses_a_bad_answer_in_one_line(answers, developer, repo):
     done = developer.cookiecutter(CHECKOUT, *answers, cwd=repo, expect=1)
     assert len((done.stdout + done.stderr).splitlines()) == 1

@@ -43,7 +43,7 @@ def working_under(folder):
 
 
 def test_a_limit_on_file_size_is_no_fault_of_the_kernel(folder, runner):
-    (folder / "MEMORY.md").unlink()
+    edit(folder / "eval/test_cases.json", "100", "2000")
 
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (8192, 8192))
@@ -133,5 +133,6 @@ def test_a_signal_during_the_first_build_ends_the_compilers(folder, tmp_path, nu
 def test_a_folder_name_that_is_not_utf8(folder, command, tmp_path, monkeypatch):
     folder.rename(folder.with_name(os.fsdecode("算子".encode("gbk"))))
     monkeypatch.chdir(tmp_path)
-    assert command("verify", "--all", "--json", "r.json", "--junit", "r.xml", "--html", "r.html")[0] == 0
+    code, printed = command("verify", "--all", "--json", "r.json", "--junit", "r.xml", "--html", "r.html")
+    assert code == 0, printed
     assert json.loads((tmp_path / "r.json").read_bytes())["status"] == "pass"

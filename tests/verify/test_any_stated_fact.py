@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import yaml
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import pypto_op
@@ -43,7 +43,7 @@ def verdict(folder, spec, case):
     return operator.status, {*operator.notes, *(note for each in operator.cases for note in each.notes)}
 
 
-@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@settings(max_examples=25, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 @given(st.sampled_from(["elementwise", "reduction", "matmul"]), st.data())
 def test_no_change_passes_in_silence(kind, data):
     with tempfile.TemporaryDirectory() as workspace:

@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 
-import mdformat
 import pytest
 from editing import edit
 
@@ -118,7 +117,7 @@ FORMATS = {
     "indented yaml": _indented(r"(?s)(?<=```yaml\n).*?(?=```)", "  "),
     "quoted keys": lambda text: text.replace("\ncorrectness:", '\n"correctness":'),
     "underlined headings": lambda text: re.sub(r"(?m)^## (.*)$", r"\1\n-----", text),
-    "mdformat": mdformat.text,
+    "escaped underscores": lambda text: text.replace("| demo_impl", "| demo\\_impl"),
 }
 
 

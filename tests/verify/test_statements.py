@@ -138,3 +138,9 @@ def test_operators_may_be_grouped_in_folders(new_op, verify_op, tmp_path):
     edit(nested / "demo_impl.py", "weights / row_sum", "weights * row_sum")
     assert [operator.path for operator in all_operators(tmp_path)] == [folder, nested]
     assert verify_op(nested).status == "fail"
+
+
+def test_a_kernel_saved_as_gbk_is_told_its_encoding(bare_op, verify_op):
+    impl = bare_op(PLUS_ONE) / "bare_impl.py"
+    impl.write_bytes("# 中文\n".encode("gbk") + impl.read_bytes())
+    assert "save it as UTF-8" in problem(verify_op(impl.parent))

@@ -72,6 +72,8 @@ def _warnings(operator: Operator, selection: Selection) -> list[str]:
         f"SPEC.md: the P0 shape {shape} does not fit its inputs and constraints"
         for shape in manifest.impossible_p0_shapes()
     ]
+    if manifest.op_name not in ("", operator.name, operator.path.name):
+        warnings.append(f"SPEC.md is that of {manifest.op_name!r}, by its op_name")
     for sizes in selection.uncovered(operator):
         shape = ", ".join(f"{axis}={size}" for axis, size in sizes.items())
         warnings += [] if selection.full else [f"no case has SPEC.md's P0 shape ({shape}); --full runs it"]

@@ -80,9 +80,9 @@ def _renamed(case: Case, wanted: dict[str, Any], unfilled: list[str]) -> dict[st
 def dtype_of(operator: Operator, spec: TensorSpec, case_dtype: str | None) -> str:
     """The case's dtype replaces the operator's main one. An index or a float32 scale beside it keeps its own."""
     manifest = operator.manifest
-    stated = [*(each.dtype for each in manifest.inputs.values() if each.dtype), *manifest.supported_dtypes]
-    floats = [each.dtype for each in manifest.inputs.values() if each.dtype and "float" in each.dtype]
-    if spec.dtype and spec.dtype not in (floats[:1] or stated):
+    stated = [each.dtype for each in manifest.inputs.values() if each.dtype] or manifest.supported_dtypes
+    supported = [dtype for dtype in stated if dtype in (manifest.supported_dtypes or stated)]
+    if spec.dtype and spec.dtype not in ([dtype for dtype in supported if "float" in dtype][:1] or supported):
         return spec.dtype
     return case_dtype or spec.dtype or next(iter(manifest.supported_dtypes), "float32")
 
