@@ -131,8 +131,11 @@ def test_a_signal_during_the_first_build_ends_the_compilers(folder, tmp_path, nu
 
 
 def test_a_folder_name_that_is_not_utf8(folder, command, tmp_path, monkeypatch):
-    folder.rename(folder.with_name(os.fsdecode("算子".encode("gbk"))))
+    folder = folder.rename(folder.with_name(os.fsdecode("算子".encode("gbk"))))
     monkeypatch.chdir(tmp_path)
     code, printed = command("verify", "--all", "--json", "r.json", "--junit", "r.xml", "--html", "r.html")
     assert code == 0, printed
     assert json.loads((tmp_path / "r.json").read_bytes())["status"] == "pass"
+    edit(folder / "demo_impl.py", "(m + block - 1) // block", "m // block + 2")
+    code, printed = command("verify", "--all", "--json", "r.json")
+    assert (code, "demo_impl.py:" in printed) == (1, True), printed

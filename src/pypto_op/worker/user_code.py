@@ -4,6 +4,7 @@ import ast
 import dis
 import importlib.util
 import inspect
+import linecache
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from importlib import machinery
@@ -24,10 +25,14 @@ class _FromSource(machinery.SourceFileLoader):
     """Cached bytecode goes by size and by the second, so it can miss a quick edit."""
 
     def get_code(self, fullname: str) -> CodeType:
-        tree = ast.parse(python_text(Path(self.path)), self.path)
+        text = python_text(Path(self.path))
+        tree = ast.parse(text, self.path)
         for rewrite in rewriters:
             tree = rewrite(tree, self.path)
-        return self.source_to_code(tree, self.path)
+        name = self.path.encode(errors="backslashreplace").decode()  # PyPTO takes only file names that are UTF-8
+        if name != self.path:
+            linecache.cache[name] = len(text), None, text.splitlines(keepends=True), name
+        return self.source_to_code(tree, name)
 
 
 def enter(operator: Operator) -> None:
