@@ -69,6 +69,11 @@ def test_it_reads_the_same(tmp_path, saving, kind):
         ("---\nop_name: a\ntolerance: 1e-6\n---\n", ":3: tolerance: Expected `object`"),
         ("---\nop_name: a\n---\ntolerance: {rtol: 1e-6}\n", ":4: tolerance is outside the front matter"),
         ("# A\n\n```yaml\nschema_version: 1\n```\n", ":4: schema_version is outside"),
+        ("---\noutputs:\n  y: {rtol: 1e-6}\n---\n", ":2: rtol is not read under 'outputs'"),
+        ("---\nprecision: {atol: 1e-6}\n---\n", ":2: atol is not read under 'precision'"),
+        ("---\ntolerance:\n\xa0\xa0rtol: 1e-6\n---\n", ":3: '\\xa0\\xa0rtol' is not read here"),
+        ("  ---\n  op_name: a\n  ---\n", ":2: op_name is outside"),
+        ("+++\nop_name = 'a'\n+++\n", ":2: op_name is outside"),
         ("----\ntolerance:\n  rtol: 1e-6\n----\n", ":2: tolerance is outside"),
         (mdformat.text("---\nop_name: a # mine\ntolerance: {rtol: 1e-6}\n---\n"), ":3: a formatter has rewritten"),
         (mdformat.text("---\nop_name: a\ninputs:\n  - {name: x}\n---\n"), ":3: a formatter has rewritten"),
@@ -85,3 +90,8 @@ def test_what_cannot_be_read_for_sure_is_refused(tmp_path, text, message):
 def test_prose_between_rules_is_no_front_matter(tmp_path):
     (tmp_path / "SPEC.md").write_text("# A\n\n---\nInputs: two tensors\n\n---\n")
     assert "nothing in it is applied" in read_manifest(tmp_path / "SPEC.md").warnings[0]
+
+
+def test_a_code_block_below_the_front_matter_is_an_example(tmp_path):
+    text = "---\nop_name: a\n---\n```yaml\ntolerance: {rtol: 1}\n```\n"
+    assert read(tmp_path / "SPEC.md", text).tolerance.rtol is None

@@ -27,6 +27,7 @@ HELPERS = {
         "import sys\nsys.path.insert(0, '{root}/lib')\nfrom consts import SCALE",
         {"lib/consts.py": "SCALE = 1.0\n"},
     ),
+    "opened to update": ("SCALE = float(open('{root}/scale', 'r+').read())", {"scale": "1.0"}),
     "importlib": ("import importlib\nSCALE = importlib.import_module('consts').SCALE", {"consts.py": "SCALE = 1.0\n"}),
     "json": ("import json\nSCALE = json.load(open('{root}/配置 (a|b).json'))", {"配置 (a|b).json": "1.0"}),
 }
@@ -144,3 +145,10 @@ def test_what_could_not_be_read_back_is_not_written(tmp_path):
     with pytest.raises(UserError, match="cannot set correctness"), editing(tmp_path / "MEMORY.md") as memory:
         memory.set_status("correctness", "cpu_ok")
     assert (tmp_path / "MEMORY.md").read_text() == text
+
+
+def test_inputs_that_each_case_saves_and_loads_void_nothing(folder, verify_op):
+    lines = ["import torch", "def make_inputs(case):", f"    path = '{folder}/x.pt'"]
+    lines += ["    torch.save(torch.randn(case['shape']['M'], 128), path)", "    return {'x': torch.load(path)}"]
+    (folder / "eval/test_inputs.py").write_text("\n".join(lines))
+    assert verify_op(folder, jobs=1)

@@ -28,6 +28,7 @@ def with_cases(folder, *scales):
     [
         ("v * 0.0", "x * 0", "golden_constant"),
         ("v * 0.0 + 3.0", "torch.full_like(x, 3)", "golden_constant"),
+        ("v * 0.0 + 1.0", "torch.sigmoid(x + 17)", "golden_constant"),
         ("pypto.exp(pypto.abs(v) + 100.0)", "(x.abs() + 100).exp()", "golden_never_finite"),
     ],
 )
@@ -43,13 +44,14 @@ def test_one_constant_case_stands_with_the_others(bare_op, verify_op):
     assert verify_op(with_cases(folder, 0.0)).status == "error"
 
 
-def test_the_skeleton_does_not_pass_on_a_golden_that_underflows(command, tmp_path, monkeypatch):
+@pytest.mark.parametrize("result", ["x.prod(-1, keepdim=True)", "(x.float() ** 2 * -3 - 17).exp().half()"])
+def test_the_skeleton_does_not_pass_on_a_golden_that_underflows(command, tmp_path, monkeypatch, result):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "product.py").write_text("def f(x):\n    return x.prod(-1, keepdim=True)\n")
+    (tmp_path / "product.py").write_text(f"def f(x):\n    return {result}\n")
     assert command("new", "rowprod", "--golden", "product.py", "--dtype", "float16")[0] == 0
     code, printed = command("verify", "rowprod")
     assert code == 2
-    assert "the golden is 0 everywhere" in printed
+    assert "everywhere, within the tolerance, in every case" in printed
 
 
 @pytest.mark.parametrize("spec", [None, "inputs: {x: {shape: [37, 64]}}"])
@@ -65,6 +67,7 @@ def test_what_the_golden_changes_in_place_is_an_output(bare_op, first_case, spec
     [
         ("1 / x.std().item()", "x * (1 / x.std())"),
         ("float(x.abs().max())", "x * x.abs().max()"),
+        ("2.0 ** round(x.max().log2().item())", "x * 2 ** x.max().log2().round()"),
         ("max(x.flatten().tolist())", "x * x.max()"),
         ("float(x.numpy().max())", "x * x.max()"),
         ("float((x > 0).sum().item())", "x * (x > 0).sum()"),

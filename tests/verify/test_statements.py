@@ -65,6 +65,9 @@ def test_a_default_reaches_a_wrapper_whose_golden_lacks_it(bare_op, verify_op):
         ({"spec": "outputs: {y: {shape: [37, 7]}}"}, "the shape [37, 64] in case only, but SPEC.md says [37, 7]"),
         ({"spec": "outputs: {y: {dtype: int8}}"}, "SPEC.md says int8"),
         ({"spec": "outputs: {y: {shape: [37, 64]}, z: {shape: [37]}}"}, "SPEC.md declares y, z, but"),
+        ({"spec": "outputs: {y: {shape: [K, K]}}"}, "SPEC.md says [37, 37]"),
+        ({"output": {"atol": 1e-7}}, "atol is not read here"),
+        ({"input": {"shape": [37, 64], "range": [1, 2]}}, "takes the input 'range'"),
         ({"output": {"shape": [37, 32]}}, "the case says [37, 32]"),
         ({"output": {"y": {"dtype": "float16"}}}, "the case says float16"),
         ({"output": {"y_shape": [37, 64], "z_shape": [37]}}, "declares y, z, but"),
@@ -115,7 +118,16 @@ def test_the_manifest_is_read_in_any_letter_case(bare_op, verify_op, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["SPEC.md.txt", "SPECS.md", "eval/SPEC.md", "eval/test_input.py", "evals/test_inputs.py"]
+    "name",
+    [
+        "SPEC.md.txt",
+        "SPECS.md",
+        "bare_SPEC.md",
+        "SPEC (1).md",
+        "eval/SPEC.md",
+        "eval/test_input.py",
+        "evals/test_inputs.py",
+    ],
 )
 def test_a_file_that_stands_in_place_of_ours_is_refused(bare_op, verify_op, name):
     folder = bare_op(PLUS_ONE)
@@ -130,14 +142,15 @@ def test_a_second_file_of_cases_is_remarked_on(new_op, verify_op):
     assert "demo/test_cases.json is not read, since" in verify_op(folder).operators[0].notes[0]
 
 
-def test_operators_may_be_grouped_in_folders(new_op, verify_op, tmp_path):
+def test_operators_may_be_grouped_in_folders(new_op, verify_op, tmp_path, monkeypatch):
     folder = new_op()
     nested = shutil.copytree(folder, tmp_path / "custom/norms/bad")
     (tmp_path / "custom/shared.py").write_text("ONE = 1.0\n")
     edit(nested / "demo_impl.py", "import pypto\n", "import pypto\nimport shared\n")
     edit(nested / "demo_impl.py", "weights / row_sum", "weights * row_sum")
     assert [operator.path for operator in all_operators(tmp_path)] == [folder, nested]
-    assert verify_op(nested).status == "fail"
+    monkeypatch.chdir(tmp_path)
+    assert verify_op("bad").status == "fail"
 
 
 def test_a_kernel_saved_as_gbk_is_told_its_encoding(bare_op, verify_op):

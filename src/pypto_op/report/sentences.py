@@ -26,7 +26,8 @@ WORDING = {
     "bypassed_kernel": "{output} does not come from a PyPTO kernel: no launch wrote it",
     "only_copied": "{output} is arranged by torch: in every case the kernel only copies what it is given. "
     "Move the work into the kernel, or add a case in which it has some",
-    "golden_constant": "{output}: the golden is {value} everywhere, in every case, " + _PROVES_NOTHING,
+    "golden_constant": "{output}: the golden is {value} everywhere, within the tolerance, in every case, "
+    + _PROVES_NOTHING,
     "golden_never_finite": "{output}: the golden is nowhere finite, in any case, " + _PROVES_NOTHING,
     "golden_all_nan": "the golden gives only NaNs for this case, so it would prove nothing",
     "golden_too_noisy": f"{{output}}: {_ILL_CONDITIONED}, so it would prove nothing. "

@@ -1,7 +1,7 @@
 """test_cases.json, in both of its forms, as one kind of case."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -91,6 +91,7 @@ def read_cases(path: Path, vocabulary: Collection[str] = (), fixed: Mapping[str,
     """
     raw, where = read_json(path), shown(path)
     warnings: list[str] = []
+    _refuse_bounds(raw if isinstance(raw, dict) else (), where)
     entries = raw if isinstance(raw, list) else read_fields(raw, CaseFile, where, warnings).test_cases
     cases = [read_case(entry, where, index, vocabulary, fixed or {}) for index, entry in enumerate(entries)]
     if not cases:
@@ -129,6 +130,8 @@ def read_case(raw: Any, file: str, index: int, vocabulary: Collection[str], fixe
     dims |= inherited
     inputs.values.update({key: _number(value) for key, value in {**extra, **entry.params}.items()})
     outputs = _second_form(entry.output, Tensors(), f"{where}: output")
+    _refuse_bounds(outputs.values, f"{where}: output")
+    warnings += refuse_typos(outputs.values.keys() - {"description", "name"}, (), f"{where}: output")
     for name, shape in inputs.shapes.items():
         resolve_shape(shape, dims, f"{where}: shape of {name}")
     stress = entry.cancellation_stress
@@ -153,6 +156,12 @@ def read_case(raw: Any, file: str, index: int, vocabulary: Collection[str], fixe
         warnings=warnings,
         unread=unread,
     )
+
+
+def _refuse_bounds(keys: Iterable[str], where: str) -> None:
+    for key in keys:
+        if key.lower() in ("rtol", "atol", "tolerance"):
+            raise UserError(f"{where}: {key} is not read here; put it on each case, or in SPEC.md")
 
 
 def _tolerance(entry: CaseEntry, where: str) -> StatedTolerance:

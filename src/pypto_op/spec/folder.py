@@ -186,7 +186,12 @@ def find_operator(name_or_path: str | Path) -> Operator:
             return operator
         name = folder.resolve().name
         raise UserError(f"{shown(folder)} holds neither {name}_impl.py nor {name}_golden.py")
-    hint = suggestion(given.name, [operator.path.name for operator in all_operators()])
+    operators = all_operators()
+    if grouped := [operator for operator in operators if operator.path.name == str(name_or_path)]:
+        if len(grouped) == 1:
+            return grouped[0]
+        raise UserError(f"{str(name_or_path)!r} could be {' or '.join(shown(each.path) for each in grouped)}")
+    hint = suggestion(given.name, [operator.path.name for operator in operators])
     raise UserError(f"there is no operator {str(name_or_path)!r} in custom/.{hint or ' Make one with `pypto-op new`.'}")
 
 

@@ -36,9 +36,12 @@ def read_document(path: Path, keys: Collection[str]) -> Document:
     text = read_text(path)
     document = _fenced(path, text, keys) or _reformatted(path, text, keys) or Document(path, text)
     read = {re.sub("[- ]", "_", str(key).lower()) for key in document.front_matter or ()}
+    before, outside = r"(?:## |[ \t]*)", text
+    if document.front_matter is not None:  # beside real front matter, a code block is an example
+        before, outside = "", re.sub(r"(?ms)^```.*?^```", lambda block: re.sub(".", " ", block[0]), text)
     for key in (key for key in keys if key not in read and ("_" in key or key == "tolerance")):  # no words of prose
         value = r"\s*\{?\s*[ar]tol" if key == "tolerance" else ""
-        if stray := re.search(rf"(?:^|^## ){key}[ \t]*[:：]{value}", text, re.MULTILINE | re.IGNORECASE):
+        if stray := re.search(rf"^{before}{key}[ \t]*[:：=]{value}", outside, re.MULTILINE | re.IGNORECASE):
             place = _place(path, text, stray.start())
             raise UserError(f"{place}: {key} is outside the front matter; put it between two '---' lines at the top")
     return document

@@ -163,15 +163,30 @@ def _refuse_misplaced(document: Document, raw: dict[str, Any]) -> None:
     """Slips that are valid YAML, and would leave a default in place of what was stated."""
     for key, value in raw.items():
         is_tensor = isinstance(value, dict) and not {"shape", "dtype"}.isdisjoint(value)
-        is_inner = str(key).lower() in ("rtol", "atol", "shape", "range", "inplace", "constant", "flops", "bytes")
+        is_inner = str(key).strip().lower() in (
+            "rtol",
+            "atol",
+            "shape",
+            "range",
+            "inplace",
+            "constant",
+            "flops",
+            "bytes",
+        )
         if is_inner or (is_tensor and str(key).lower() not in FrontMatter.__struct_fields__ and str(key)[0] != "_"):
             raise UserError(f"{document.where(key)}: {key!r} is not read here; indent it under the key that it is for")
-    mappings = [raw]
-    for mapping in mappings:
-        for key, value in mapping.items():
+    mappings = [(raw, "")]
+    for mapping, section in mappings:
+        for key, value in ((str(key).strip(), value) for key, value in mapping.items() if str(key)[:1] != "_"):
+            is_bound = key.lower() in ("rtol", "atol") and not isinstance(value, dict)
+            if is_bound and section.lower() not in ("tolerance", "default_params"):
+                raise UserError(
+                    f"{document.where(section)}: {key} is not read under {section!r}, only under 'tolerance'"
+                )
             if value is None and re.search("[:：=]", str(key)):
                 raise UserError(f"{document.where(key)}: {key!r} has no value; write ': ' between a key and its value")
-            mappings += [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)]
+            inner = value if isinstance(value, list) else [value]
+            mappings += [(each, section or key) for each in inner if isinstance(each, dict)]
 
 
 def _tolerance(raw: dict[str, Any], where: str, warnings: list[str]) -> StatedTolerance:

@@ -29,6 +29,7 @@ def changed_operators(operators: Sequence[Operator], ref: str) -> list[Operator]
     names = _git(root, "diff", "--name-only", "--no-renames", "-z", base.strip())
     names += _git(root, "ls-files", "--others", "--exclude-standard", "-z")
     changed = {root / name for name in names.split("\0") if name and Path(name).name not in _NO_EFFECT}
+    changed |= {path.resolve() for path in changed}  # a link that now points elsewhere
     # A deleted module is in nobody's imports any more, though its importers now fail.
     lost = [path.stem for path in changed if path.suffix == ".py" and not path.exists()]
 

@@ -82,12 +82,12 @@ class Device:
         wrapper: Callable[[dict[str, Any]], Any],
         inputs: Mapping[str, Any],
         other_poison: bool = False,
-        other_numbers: bool = False,
+        number_factor: float = 1,
     ) -> Execution:
         """Call `wrapper` with its own copy of `inputs`."""
         own = self.upload(dict(inputs))
         names = {value.data_ptr(): name for name, value in own.items() if isinstance(value, torch.Tensor)}
-        provenance = Provenance(own, other_poison, other_numbers)
+        provenance = Provenance(own, other_poison, number_factor)
         with self.adapter.recording(provenance) as launches, provenance.watching():
             outputs = wrapper(own)
             self.synchronize()

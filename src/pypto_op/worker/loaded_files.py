@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import os
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from pypto_op.spec.folder import Operator
 from pypto_op.worker import forkserver
 
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/usr/share/", "/usr/lib/", "/usr/local/Ascend/")
+_CLOCK_TICK = 0.01  # by which a file's time may lag
 
 
 class LoadedFiles:
@@ -24,6 +26,7 @@ class LoadedFiles:
         self._ignored = {path.resolve() for path in (operator.spec, operator.cases_file, operator.memory)}
         self._foreign = (*_SYSTEM, *(f"{folder}/" for folder in (forkserver.job_folder(), cache_dir())))
         self._is_paused = False
+        self._started = time.time() - _CLOCK_TICK
         is_users(__file__)  # its first call imports, which a hook must not
         sys.addaudithook(self._on_event)
 
@@ -49,8 +52,9 @@ class LoadedFiles:
         if not is_users(name) or name.startswith(self._foreign):
             return
         path = Path(importlib.util.source_from_cache(name) if name.endswith(".pyc") else name)
-        if flags & os.O_ACCMODE != os.O_RDONLY:  # the operator's own log or scratch file
-            self._ignored.add(path.resolve())
+        is_saved_by_torch = path.suffix in (".pt", ".pth") and path.stat().st_mtime >= self._started  # unseen, in C++
+        if flags & (os.O_WRONLY | os.O_CREAT) or is_saved_by_torch:  # the operator's own log or scratch file
+            self._ignored.add(path.parent.resolve() / path.name)
         elif path.is_file():
             digest, path = content_digest(path), path.parent.resolve() / path.name
             self._digests[path] = digest if self._digests.get(path, digest) == digest else "changed"

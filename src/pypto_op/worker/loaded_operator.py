@@ -94,8 +94,13 @@ class LoadedOperator:
         """The golden's result, and its own copy of the inputs as it left them."""
         announce("golden")
         own, launched = clone(inputs), self.device.adapter.launch_count
-        with torch.no_grad():
-            returned = self.call_golden(own)
+        try:
+            with torch.no_grad():
+                returned = self.call_golden(own)
+        except RuntimeError as error:
+            if "does not require grad" in str(error):
+                raise UserError("a golden runs without autograd; give it the decorator @torch.enable_grad()") from None
+            raise
         if self.device.adapter.launch_count != launched:
             raise UserError("the golden launched a PyPTO kernel, so it is no independent check; write it in torch")
         return returned, own
@@ -106,7 +111,7 @@ class LoadedOperator:
         return user_code.call_with(self.wrapper, list(inputs), {**inputs, **(partition or {})})
 
     def run_wrapper(
-        self, inputs: dict[str, Any], partition: Mapping[str, int] | None = None, **probes: bool
+        self, inputs: dict[str, Any], partition: Mapping[str, int] | None = None, **probes: Any
     ) -> Execution:
         announce("kernel")
         return self.device.call(lambda own: self.call_wrapper(own, partition), inputs, **probes)

@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
+import numpy
 import torch
 
-from pypto_op.errors import UserError
+from pypto_op.errors import UserError, closest
 from pypto_op.files import shown
 from pypto_op.records.reasons import Reason
 from pypto_op.spec.cases import ANY_TENSOR, Case, Tensors
@@ -66,18 +67,24 @@ def check_outputs(operator: Operator, case: Case, returned: Any, inputs_after: M
 def check_all_taken(operator: Operator, case: Case, inputs: Mapping[str, Any], taken: Collection[str]) -> list[Reason]:
     """Refuses a tensor or a parameter that neither the golden nor the wrapper takes. Other leftovers get a remark."""
     manifest = operator.manifest
-    formulas = repr([manifest.inputs, manifest.outputs, manifest.shape_constraints, manifest.default_params.values()])
-    used = {*taken, *re.findall(r"\w+", f"{formulas} {manifest.roofline} {case.inputs.shapes} {case.outputs.shapes}")}
+    shapes = [spec.shape for spec in (*manifest.inputs.values(), *manifest.outputs.values())]
+    shapes += [*case.inputs.shapes.values(), *case.outputs.shapes.values()]
+    formulas = repr([shapes, manifest.shape_constraints, manifest.default_params.values(), manifest.roofline])
+    used = {*taken, *re.findall(r"\w+", formulas), "description", "name"}
     for name, value in inputs.items():
         is_stated = name in case.inputs.values and name not in {*used, *operator.vocabulary}
-        if name not in taken and (is_stated or tensors(value)):
+        if name not in taken and (is_stated or tensors(value) or isinstance(value, numpy.ndarray)):
             raise UserError(f"{case.where}: neither the golden nor the wrapper takes the input {name!r}")
     sizes = {size for tensor in tensors(inputs) for size in tensor.shape}
     stated = [*manifest.default_params, *case.inputs.shapes, *case.inputs.dtypes, *case.inputs.values]
     stated += [name for name, size in case.dims.items() if size not in sizes]
     idle = [name for name in stated if name not in {ANY_TENSOR, *operator.vocabulary, *case.unread}]
     idle += [name for name in inputs if name not in {*stated, *case.dims, *case.plain}]
-    return [Reason.of("reaches_nobody", name=name) for name in dict.fromkeys(idle) if name not in used]
+    idle = [name for name in dict.fromkeys(idle) if name not in used]
+    for name in idle:
+        if meant := closest(name, {*case.inherited, *operator.vocabulary} - {*inputs, *manifest.default_params}, 0.8):
+            raise UserError(f"{case.where}: nothing uses {name!r}. Did you mean {meant!r}?")
+    return [Reason.of("reaches_nobody", name=name) for name in idle]
 
 
 def _in_order(
@@ -117,8 +124,12 @@ def _check(
 
 
 def _shape_conflict(tensor: torch.Tensor, shape: list[int | str], sizes: Mapping[str, Any]) -> tuple[str, str] | None:
-    """A size that no case gives is free."""
-    stated = [_size(axis, sizes) for axis in shape]
+    """A name that no case gives is free, but stands for one size, and is no other spelling of a given one."""
+    given = {name.lower(): size for name, size in sizes.items()}
+    free = [(axis, real) for axis, real in zip(shape, tensor.shape, strict=False) if str(axis).isidentifier()]
+    known = {**{str(axis): real for axis, real in free[::-1]}, **sizes}
+    stated = [_size(axis, known) for axis in shape]
+    stated = [_size(axis.lower(), given) if isinstance(axis, str) else axis for axis in stated]
     if len(stated) == tensor.dim() and all(n in (real, str(n)) for n, real in zip(stated, tensor.shape, strict=True)):
         return None
     return f"the shape {list(tensor.shape)}", f"[{', '.join(map(str, stated))}]"

@@ -52,10 +52,10 @@ class Origin:
 
 
 class Provenance:
-    """With `other_numbers`, what torch computes reaches Python slightly changed, to show whether it matters."""
+    """With a `number_factor`, what torch computes reaches Python changed, to show whether it matters."""
 
-    def __init__(self, inputs: Any, other_poison: bool, other_numbers: bool = False) -> None:
-        self.other_poison, self._other_numbers = other_poison, other_numbers
+    def __init__(self, inputs: Any, other_poison: bool, number_factor: float = 1) -> None:
+        self.other_poison, self._number_factor = other_poison, number_factor
         self.number_from = ""  # the first torch arithmetic on values whose result became a Python number
         self.poison_is_ambiguous = False
         self._paused = False
@@ -104,10 +104,14 @@ class Provenance:
         if not (origin.maths or maths) or DataSource.FLOATS not in origin.sources or tensor.dtype == torch.bool:
             return tensor
         self.number_from = self.number_from or origin.maths or maths
-        if not self._other_numbers:
+        if self._number_factor == 1:
             return tensor
         with self.paused():
-            return tensor * 1.03 + 0.03 if tensor.is_floating_point() else torch.where(tensor > 0, tensor - 1, 1)
+            return (
+                tensor * self._number_factor + (self._number_factor > 1) * 0.03
+                if tensor.is_floating_point()
+                else torch.where(tensor > 0, tensor - 1, 1)
+            )
 
     def _run_operation(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if not self._paused and function.overloadpacket.__name__ in ("_local_scalar_dense", "item"):

@@ -97,7 +97,7 @@ class CaseCheck:
     def _check_proof(self, execution: Execution, pairs: list[Pair]) -> None:
         if refusal := proof.number_from_torch(self.loaded, execution, pairs, self.reference, self.manifest):
             raise _Stop("error", refusal, "structural")
-        if refusal := proof.constant_golden(self.loaded, self.case, execution, pairs):
+        if refusal := proof.constant_golden(self.loaded, self.case, execution, pairs, self.result.leaves):
             raise _Stop("error", refusal, "other")
         self.case_run.only_copied = outputs.only_copied(execution, pairs, self.reference)
 

@@ -7,23 +7,30 @@ from collections.abc import Iterator, Mapping, Sequence
 import torch
 
 from pypto_op.records.reasons import Reason
+from pypto_op.records.run import LeafResult
 from pypto_op.spec.cases import Case
 from pypto_op.spec.manifest import Manifest
 from pypto_op.worker.checks.provenance import DataSource
 from pypto_op.worker.device import Execution
 from pypto_op.worker.loaded_operator import LoadedOperator
+from pypto_op.worker.numerics.tolerance import FEW_ELEMENTS
 from pypto_op.worker.verification import outputs
 from pypto_op.worker.verification.outputs import Pair, Reference
 
+_FACTORS = (1.03, 2.3, 0.4)  # a wrapper may round the number, as to a power of two
 
-def constant_golden(loaded: LoadedOperator, case: Case, execution: Execution, pairs: Sequence[Pair]) -> Reason | None:
-    """Why there is no verdict, if what a kernel wrote is one value, or nowhere finite, in every declared case."""
+
+def constant_golden(
+    loaded: LoadedOperator, case: Case, execution: Execution, pairs: Sequence[Pair], leaves: Sequence[LeafResult]
+) -> Reason | None:
+    """Why there is no verdict, if one value, or none that is finite, would match an output in every declared case."""
+    judged = {pair.path: leaf for pair, leaf in zip(pairs, leaves, strict=True)}
     manifest = loaded.operator.manifest
     written = [pair for pair in pairs if DataSource.KERNEL in execution.provenance.origin(pair.actual).sources]
     values = {pair.path: [pair.expected] for pair in written if pair.expected.numel() and not _is_meant(pair, manifest)}
     for results in itertools.chain([{}], _other_results(loaded, case)):
         values = {path: [*found, *([results[path]] if path in results else [])] for path, found in values.items()}
-        values = {path: found for path, found in values.items() if _is_constant(found)}
+        values = {path: found for path, found in values.items() if _is_constant(found, judged[path])}
         if not values:
             return None
     if loaded.target.module and len(values) < len(written):  # a stage may hand on a state that starts as zeros
@@ -32,8 +39,10 @@ def constant_golden(loaded: LoadedOperator, case: Case, execution: Execution, pa
         first = _flat(pair.expected)[0]
         if not first.isfinite():
             return Reason.of("golden_never_finite", output=pair.name)
-        if not first or sum(each.numel() for each in values[pair.path]) > 1:  # one number alone is hard to guess
-            return Reason.of("golden_constant", output=pair.name, value=f"{first.item():g}")
+        if (
+            abs(first.item()) <= judged[pair.path].atol or sum(each.numel() for each in values[pair.path]) > 1
+        ):  # one number alone is hard to guess
+            return Reason.of("golden_constant", output=pair.name, value=f"{first.item():.3g}")
     return None
 
 
@@ -44,11 +53,12 @@ def number_from_torch(
     if not (maths := execution.provenance.number_from):
         return None
     first = [pair.actual.clone() for pair in pairs]
-    with contextlib.suppress(Exception):  # the wrapper's own check may refuse the changed number
-        again = outputs.pair_up(loaded.run_wrapper(reference.inputs, other_numbers=True), reference, manifest)
-        for before, pair in zip(first, again, strict=True):
-            if not outputs.same_bits(before, pair.actual):
-                return Reason.of("torch_maths", output=pair.name, maths=maths)
+    for factor in _FACTORS:
+        with contextlib.suppress(Exception):  # the wrapper's own check may refuse the changed number
+            again = outputs.pair_up(loaded.run_wrapper(reference.inputs, number_factor=factor), reference, manifest)
+            for before, pair in zip(first, again, strict=True):
+                if not outputs.same_bits(before, pair.actual):
+                    return Reason.of("torch_maths", output=pair.name, maths=maths)
     return None
 
 
@@ -67,9 +77,14 @@ def _is_meant(pair: Pair, manifest: Manifest) -> bool:
     return any(name in signature and signature[name].constant for signature in (manifest.outputs, manifest.inputs))
 
 
-def _is_constant(tensors: Sequence[torch.Tensor]) -> bool:
+def _is_constant(tensors: Sequence[torch.Tensor], judged: LeafResult) -> bool:
     values = torch.cat([_flat(tensor) for tensor in tensors])
-    return bool((values == values[0]).all() or not values.isfinite().any())
+    if (values == values[0]).all() or not values.isfinite().any():
+        return True
+    if not values.is_floating_point() or values.numel() < FEW_ELEMENTS:  # so few may lie close together by chance
+        return False
+    allowed = judged.atol + judged.rtol * values.abs()
+    return bool((values - allowed).max() <= (values + allowed).min())
 
 
 def _flat(tensor: torch.Tensor) -> torch.Tensor:
