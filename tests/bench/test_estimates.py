@@ -8,7 +8,8 @@ from editing import edit
 from schema_check import checked
 
 from pypto_op.bench import candidates
-from pypto_op.records.benchmark import read_report
+from pypto_op.records.benchmark import BenchReport, read_report
+from pypto_op.report.formats import as_json
 
 pytestmark = pytest.mark.slow
 
@@ -72,7 +73,7 @@ def test_a_matmul_is_held_to_the_cube_roof(bench, new_op):
 @pytest.mark.parametrize(("old", "new", "code"), [("weights / row_sum", "weights", 1), ("N = 128", "N = 1 / 0", 2)])
 def test_nothing_is_timed_after_a_failure_and_earlier_times_are_replaced(bench, new_op, old, new, code):
     edit(new_op() / "demo_impl.py", old, new)
-    Path("saved.json").write_text('{"timing_method": "device", "status": "timed"}')
+    Path("saved.json").write_bytes(as_json(BenchReport("device", "demo", "timed", "npu")))
     result = bench("demo", "--levels", "0", "--json", "saved.json")
     report = read_report(Path("saved.json"))
     assert (result.code, report.exit_code, report.cases) == (code, code, [])

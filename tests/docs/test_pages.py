@@ -11,7 +11,8 @@ from editing import edit
 from schema_check import validate
 
 from pypto_op.report.formats import as_json
-from pypto_op.spec.text import read_front_matter, read_json, read_yaml
+from pypto_op.spec.front_matter import read_document
+from pypto_op.spec.text import read_json, read_yaml
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -42,8 +43,8 @@ def test_the_schemas_are_current():
 def test_generated_files_fit_their_schemas(kind, new_op):
     folder = new_op(kind)
     validate(read_json(folder / "eval/test_cases.json"), "test_cases")
-    validate(read_front_matter(folder / "SPEC.md"), "spec")
-    validate(read_front_matter(folder / "DESIGN.md"), "design")
+    validate(read_document(folder / "SPEC.md", ()).front_matter, "spec")
+    validate(read_document(folder / "DESIGN.md", ()).front_matter, "design")
     if kind in ("attention", "scan"):
         validate(read_yaml(folder / "eval/module_interfaces.yaml"), "module_interfaces")
     if kind == "scan":

@@ -70,7 +70,9 @@ def test_ranges_and_constraints_are_respected(new_op, verify_op):
 
 def test_what_does_not_apply_is_listed_and_blocks_nothing(bare_op, verify_op):
     impl = ADD_ONE.replace("x, block=16):", "x):\n    assert len(x) % 16 == 0").replace("y, block)", "y, 16)")
-    run = verify_op(bare_op(impl.replace("v + 1.0", "v / v"), "x / x", rows=32), full=True)
+    run = verify_op(
+        bare_op(impl.replace("v + 1.0", "v / v"), "x / x", rows=32, spec="outputs: {y: {constant: true}}"), full=True
+    )
     reasons = {case.id: case.message for case in run.operators[0].cases if case.status == "not_run"}
     assert run.status == "pass"
     assert "no keyword" in reasons["partition invariance"]

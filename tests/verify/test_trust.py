@@ -83,7 +83,7 @@ def test_a_buffer_that_the_wrapper_zeroed_is_left_alone(bare_op, first_case):
 
 def test_the_golden_has_its_own_inputs(bare_op, first_case):
     assert first_case(bare_op(COPY, "x.add_(1)")).status == "fail"
-    assert first_case(bare_op(ADD_ONE, "x.add_(1)")).status == "pass"
+    assert first_case(bare_op(ADD_ONE + wrapper("kernel(x.clone(), x)", "return x"), "x.add_(1)")).status == "pass"
 
 
 def test_a_golden_of_only_nans_proves_nothing(bare_op, first_case):
