@@ -20,8 +20,9 @@ from pypto_op.spec.chip_profile import ChipProfile
 from pypto_op.spec.design import Design
 from pypto_op.spec.fields import StatedTolerance
 from pypto_op.spec.interfaces import Composition, InterfacesFile, ModuleEntry, PortEntry
-from pypto_op.spec.manifest import FrontMatter, Roofline, TensorSpec
+from pypto_op.spec.manifest import FrontMatter, Roofline
 from pypto_op.spec.snapshots import SnapshotManifest
+from pypto_op.spec.tensors import TensorEntry
 
 FOLDER = Path(__file__).parents[1] / "schemas"
 
@@ -40,14 +41,12 @@ def _default(field):
 
 
 CASE = nested(CaseEntry, tolerance=StatedTolerance, cancellation_stress=Cancellation | None)
-SIGNATURE = dict[str, TensorSpec] | list[TensorSpec]
+SIGNATURE = dict[str, TensorEntry] | list[TensorEntry]
 PORTS = list[PortEntry | str]
 
 FORMATS = {
     "test_cases": nested(CaseFile, test_cases=list[CASE]),
-    "spec": nested(
-        FrontMatter, tolerance=StatedTolerance, inputs=SIGNATURE, outputs=SIGNATURE, roofline=Roofline | None
-    ),
+    "spec": nested(FrontMatter, inputs=SIGNATURE, outputs=SIGNATURE, roofline=Roofline | None),
     "design": Design,
     "module_interfaces": nested(
         InterfacesFile,

@@ -36,6 +36,7 @@ def verify(
     memory: float | None = None,
     wait: bool = False,
     verbose: bool = False,
+    pdb: bool = False,
     json: str | Path | None = None,
     junit: str | Path | None = None,
     html: str | Path | None = None,
@@ -76,6 +77,7 @@ def verify(
             verbose=verbose,
             chip=chips,
             strict=strict,
+            pdb=pdb,
         ) as runner:
             runner.on_progress = on_progress or runner.on_progress
             result = verify_operators(runner, chosen, selection, _target)

@@ -1,5 +1,8 @@
 """`pypto-op bisect` with no help from the author."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 from editing import edit
 from staged_bugs import BUGS
@@ -118,3 +121,15 @@ def test_a_kernel_in_another_encoding_is_read_as_python_reads_it(new_op, bisect)
     impl.write_text(f"# coding: latin-1\n{source}", encoding="latin-1")
     code, said, report = bisect(impl.parent)
     assert (code, report["first_drift"]["name"], "# décalé" in said) == (1, "weights", True)
+
+
+def test_a_value_that_the_golden_only_lays_out_differently_is_not_blamed(tmp_path, command):
+    folder = shutil.copytree(Path(__file__).parents[2] / "examples/paged_attention", tmp_path / "paged_attention")
+    edit(folder / "paged_attention_impl.py", "acc * rescale + ", "acc + ")
+    code, output = command("bisect", folder, "--run_mode", "cpu")
+    assert code == 1
+    assert "(the golden has the same values in another layout): k, v, scores" in output
+    assert "first drift: acc at" in output
+
+    edit(folder / "paged_attention_impl.py", "v_cache, [PAGE, D], [start, h * D]", "v_cache, [PAGE, D], [start, 0]")
+    assert "first drift: v at" in command("bisect", folder, "--run_mode", "cpu")[1]

@@ -94,6 +94,8 @@ def test_postponed_annotations_are_an_error_only_on_the_old_front_end(tmp_path):
         (COMPARISON, "worst = float(abs(got - want).max()); assert 1e-3 > worst", ["test-compare"]),
         (COMPARISON, "assert torch.sub(got, want).abs().mean().item() <= 1e-3", ["test-compare"]),
         (COMPARISON, "print(got, want)", ["test-compare"]),
+        (COMPARISON, "assert torch.equal(got, want)", []),
+        (COMPARISON, "assert int((got != want).sum()) == 0", []),
         (COMPARISON, f"{COMPARISON}; assert got.shape[0] - rows < 1", []),
         (COMPARISON, f"{COMPARISON}; print((got - want).abs().max())", []),
         (COMPARISON, "loose = dict(rtol=2**-3); assert_allclose(got, want, **loose)", ["test-tolerance"]),

@@ -3,7 +3,8 @@ import torch
 
 from pypto_op.report import sentences
 from pypto_op.spec.fields import StatedTolerance
-from pypto_op.spec.manifest import Manifest, TensorSpec
+from pypto_op.spec.manifest import Manifest
+from pypto_op.spec.tensors import TensorSpec
 from pypto_op.spec.variations import VALUE_PATTERNS
 from pypto_op.worker.inputs.extremes import apply_pattern
 from pypto_op.worker.numerics.compare import Comparison

@@ -140,7 +140,7 @@ def test_a_foreign_key_is_reported(saved):
 def test_the_manifest_reads_the_same_however_saved(saved, saving):
     manifest = read_manifest(saved(SAVINGS[saving](SPEC), "SPEC.md"))
     assert (manifest.op_name, manifest.supported_dtypes) == ("算子", ["float16", "bfloat16"])
-    assert (manifest.tolerance.atol, manifest.tolerance.rtol) == (1e-3, 2e-3)
+    assert (manifest.tolerances.general.atol, manifest.tolerances.general.rtol) == (1e-3, 2e-3)
     x = manifest.inputs["x"]
     assert (x.shape, x.dtype, x.range) == (["M", "2 * N"], "float16", (-1, 1))
     good = {"M": 2, "N": 128, "K": 16}

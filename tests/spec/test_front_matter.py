@@ -94,4 +94,4 @@ def test_prose_between_rules_is_no_front_matter(tmp_path):
 
 def test_a_code_block_below_the_front_matter_is_an_example(tmp_path):
     text = "---\nop_name: a\n---\n```yaml\ntolerance: {rtol: 1}\n```\n"
-    assert read(tmp_path / "SPEC.md", text).tolerance.rtol is None
+    assert read(tmp_path / "SPEC.md", text).tolerances.general.rtol is None

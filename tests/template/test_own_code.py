@@ -13,8 +13,8 @@ from pypto_op.scaffold.own_code import golden_source
 from pypto_op.scaffold.own_code.adopt import adopt
 from pypto_op.scaffold.own_code.kernel_source import KernelSource
 from pypto_op.spec.folder import Operator
-from pypto_op.spec.manifest import TensorSpec
 from pypto_op.spec.python_source import PythonSource
+from pypto_op.spec.tensors import TensorSpec
 
 pytestmark = pytest.mark.slow
 
@@ -162,3 +162,50 @@ def test_renaming_the_golden_touches_only_that_function():
     module = PythonSource(Path("f.py"), text)
     expected = text.replace("def f", "def new").replace("else f", "else new").replace(", f)", ", new)")
     assert golden_source.renamed(module, module.functions["f"], "new") == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "kinds"),
+    [
+        ("paged_attention", {"block_table": "indices", "seq_lens": "lengths"}),
+        ("segment_mean", {"cu_seqlens": "offsets"}),
+        ("fused_add_rms_norm", {}),
+        ("swiglu_backward", {}),
+    ],
+)
+def test_a_serving_golden_gives_cases_that_run(name, kinds, command, verify_op, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert command("new", "op", "--golden", Path(__file__).parents[2] / f"examples/{name}/{name}_golden.py")[0] == 0
+    operator = Operator("op", tmp_path / "custom/op")
+    assert {name: spec.kind for name, spec in operator.manifest.inputs.items() if spec.kind} == kinds
+    assert all(operator.manifest.input_bytes(case.dims) < 5e6 for case in operator.cases)
+    assert {case.status for case in verify_op("op", levels=(0, 1)).operators[0].cases} == {"fail"}
+    assert command("lint", "custom")[1].startswith("No findings")
+
+
+ANY_SHAPE = """import pypto
+import torch
+
+@pypto.frontend.jit
+def kernel(a: pypto.Tensor([], pypto.DT_FP16), b: pypto.Tensor([], pypto.DT_FP16), y: pypto.Tensor([], pypto.DT_BOOL)):
+    pypto.set_vec_tile_shapes(32, 128)
+    y.move(pypto.eq(a, b))
+
+def launch(a, b):
+    batch, heads, width = a.shape
+    y = torch.empty(batch * heads, width, dtype=torch.bool)
+    kernel(a.reshape(-1, width), b.reshape(-1, width), y)
+    return y.reshape(a.shape)
+
+same_wrapper = launch
+"""
+
+
+def test_adopt_finds_the_rank_dtype_and_values_that_an_aliased_wrapper_needs(tmp_path, verify_op):
+    write(
+        tmp_path / "same", {"same_golden.py": "def same_golden(a, b):\n    return a == b\n", "same_impl.py": ANY_SHAPE}
+    )
+    adopt(Operator("same", tmp_path / "same"), {}, say=print)
+    first = Operator("same", tmp_path / "same").manifest.inputs["a"]
+    assert (len(first.shape), first.dtype, first.kind) == (3, "float16", "integers")
+    assert verify_op(tmp_path / "same").status == "pass"

@@ -56,7 +56,7 @@ def derived_rows(run):
 
 def test_sizes_come_from_the_traced_block(bare_op, verify_op):
     run = verify_op(bare_op(ADD_ONE.replace("=16", "=24"), rows=48), full=True, levels=(3, 4))
-    assert derived_rows(run) == {1, 2, 12, 23, 24, 25, 48, 33 * 24 + 3}
+    assert derived_rows(run) == {0, 1, 2, 12, 23, 24, 25, 48, 33 * 24 + 3}
 
 
 def test_ranges_and_constraints_are_respected(new_op, verify_op):

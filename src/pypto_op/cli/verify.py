@@ -1,6 +1,7 @@
 """`pypto-op verify`."""
 
 import argparse
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from pypto_op.spec.folder import Target
 
 _OPTIONS = (
     *("case", "levels", "full", "suite", "json", "junit", "html"),
-    *("run_mode", "jobs", "timeout", "memory", "wait", "verbose", "strict"),
+    *("run_mode", "jobs", "timeout", "memory", "wait", "verbose", "strict", "pdb"),
 )
 
 
@@ -30,6 +31,7 @@ def add_shared_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--list", action="store_true", help="list the cases, and run nothing")
     options.add_selection_flags(parser)
     options.add_run_flags(parser)
+    parser.add_argument("--pdb", action="store_true", help="stop in pdb at each breakpoint(), one case at a time")
     for kind in ("json", "junit", "html"):
         parser.add_argument(f"--{kind}", type=Path, metavar="FILE", help=f"write a {kind} report")
 
@@ -55,7 +57,7 @@ def run_on(
         return 0
     options.remind_of_idle_npu(args)
     keywords = {name: getattr(args, name) for name in _OPTIONS} | {"chip": args.chips}
-    with showing_progress() as on_progress:
+    with contextlib.nullcontext() if args.pdb else showing_progress() as on_progress:
         result = api.verify(*names, all=every, changed=changed, on_progress=on_progress, _target=target, **keywords)
     if result.operators or result.error:
         print_run(result)

@@ -29,6 +29,15 @@ class KernelAxis:
 
 
 @dataclass(frozen=True)
+class LengthsInput:
+    """An input of lengths, or of the offsets at which they end."""
+
+    values: list[int]
+    blocks: tuple[int, ...]  # in which the kernel walks them
+    places_blocks: bool  # the kernel also takes a block's start from it
+
+
+@dataclass(frozen=True)
 class Profile:
     """What one run of a declared case showed."""
 
@@ -36,6 +45,11 @@ class Profile:
     partition: dict[str, int]  # the wrapper's block keywords, with their defaults
     input_shapes: dict[str, list[int]]
     input_bytes: int
+    dtypes: dict[str, str] = field(default_factory=dict)  # of the inputs and the outputs
+    in_place: list[str] = field(default_factory=list)
+    lengths: dict[str, LengthsInput] = field(default_factory=dict)
+    has_padded_indices: bool = False  # some integer input holds a negative number
+    bounds: tuple[float, ...] = ()  # the kernel's constants
 
     def blocks_by_length(self) -> dict[int, set[int]]:
         found: dict[int, set[int]] = {}

@@ -126,6 +126,7 @@ class Options:
     chips: tuple[str, ...] = ()  # from --chip
     host_chip: str | None = None
     strict: bool = False  # warnings are errors
+    terminal: tuple[int, ...] = ()  # under --pdb, the descriptors of the user's input and output
 
     def chips_for(self, stated: tuple[str, ...]) -> tuple[str, ...]:
         """`stated` are SPEC.md's. The kernel is held to the limits of all, and compiled for the first."""

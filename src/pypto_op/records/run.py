@@ -58,6 +58,7 @@ class CaseResult(msgspec.Struct):
     findings: list[SanitizerFinding] = []
     remarks: list[Reason] = []
     notes: list[str] = []  # the remarks, in words
+    advice: Reason | None = None  # of a derived case: what to state, if the operator is not meant for it
     shrunk_from: str = ""
     replay: str = ""
     log: str = ""

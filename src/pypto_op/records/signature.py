@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pypto_op.spec.folder import Operator
-from pypto_op.spec.manifest import TensorSpec
+from pypto_op.spec.tensors import TensorSpec
 
 Inputs = dict[str, TensorSpec]
 
@@ -17,6 +17,7 @@ class GoldenProbe:
     function: str
     scalars: dict[str, Any]
     guesses: list[tuple[Inputs, list[dict[str, int]]]]  # each with the sizes of its axes: a base, then one changed
+    wrapper: str = ""  # its name in the operator's impl
 
 
 @dataclass(frozen=True)
@@ -25,3 +26,4 @@ class GoldenBehaviour:
     structure: str  # the golden's result as source, with {} for each tensor
     dtypes: list[str]
     shapes: list[list[list[int]]]  # for each set of sizes, for each output
+    returned_inputs: list[str]  # for each output, the updated input that it is, or ""

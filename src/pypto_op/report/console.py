@@ -1,5 +1,6 @@
 """A run as console text, ending in its marker."""
 
+import re
 import sys
 from collections import Counter
 
@@ -12,6 +13,7 @@ PASS_MARKER, FAIL_MARKER = "[PRECISION_PASS]", "[PRECISION_FAIL]"
 _LABELS = {"pass": "pass", "fail": "FAIL", "error": "ERROR", "unchecked": "compiled", "not_run": "not run"}
 EVIDENCE = {"cpu": "on PyPTO's CPU interpreter; not yet run on an NPU", "npu": "on the NPU"}
 _DETAILED_CASES = 2
+_NAMED_CASES = 4
 
 
 def print_run(run: RunResult) -> None:
@@ -51,6 +53,10 @@ def first_problem(operator: OperatorResult) -> str:
                 name = f"{target.name} (module {target.module})" if target.module else target.name
                 blamed = [each.site for each in case.findings if each.rule == GOLDEN_RULE and each.severity == "hint"]
                 cause = f"; the likely cause is the golden's own rounding, at {blamed[0]}" if blamed else ""
+                clues = [clue for leaf in case.leaves for clue in leaf.clues if clue.code == "ties"]
+                cause += "".join(
+                    "; these are ties" for clue in clues[:1] if clue.fields["tied"] == clue.fields["wrong"]
+                )
                 return f"{name}, case {case.id}: {place}{case.headline}{cause}"
     return operator.error
 
@@ -59,16 +65,32 @@ def _target_lines(target: TargetResult) -> list[str]:
     width = max((len(case.id) for case in target.cases), default=0)
     lines: list[str] = []
     detailed: list[str] = []
-    for case in target.cases:
+    for case, *alike in _by_cause(target.cases):
         remark = case.headline if case.status == "not_run" else "; ".join(map(_leaf_text, case.leaves))
         lines.append(f"  {_LABELS[case.status]:<8} {case.id:<{width}}  {remark}".rstrip())
         if case.status in ("fail", "error"):
-            is_new = case.message not in detailed and len(detailed) < _DETAILED_CASES
+            is_new = case.message not in detailed and (case.derived or len(detailed) < _DETAILED_CASES)
             detailed += [case.message] if is_new else []
             brief = [] if any(leaf.mismatch for leaf in case.leaves) else [case.headline]
             lines += [f"{'':11}{line}" for line in (case_details(case) if is_new else brief)]
-        lines += [f"{'':11}| {line}" for line in case.output.splitlines()]
+        if alike:
+            names = [each.id for each in alike[:_NAMED_CASES]] + ["..."] * (len(alike) > _NAMED_CASES)
+            lines.append(f"{'':11}likewise in {counted(len(alike), 'more case')}: {'  '.join(names)}")
+        lines += [f"{'':11}| {line}" for each in (case, *alike) for line in each.output.splitlines()]
     return lines + _remarks(target.cases)
+
+
+def _by_cause(cases: list[CaseResult]) -> list[list[CaseResult]]:
+    """A case that passes stands alone, and so does a declared one whose values are wrong."""
+    groups: dict[object, list[CaseResult]] = {}
+    for case in cases:
+        is_alone = case.status in ("pass", "unchecked") or (case.status == "fail" and not case.derived)
+        if case.status == "fail":
+            cause: object = case.advice and case.advice.code
+        else:
+            cause = case.site, re.sub(r"\d+", "", case.headline)
+        groups.setdefault(case.id if is_alone else (case.status, cause), []).append(case)
+    return list(groups.values())
 
 
 def _remarks(cases: list[CaseResult]) -> list[str]:

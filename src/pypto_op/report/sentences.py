@@ -32,6 +32,7 @@ WORDING = {
     "golden_all_nan": "the golden gives only NaNs for this case, so it would prove nothing",
     "golden_too_noisy": f"{{output}}: {_ILL_CONDITIONED}, so it would prove nothing. "
     "Compute the golden in float64, or choose other inputs",
+    "dropped_by_hook": "{output}: prepare_outputs gives the same whatever this output holds, so nothing checks it",
     "all_empty": "every output is empty, so no value was compared",
     # A derived case that does not apply.
     "declared_cases_failed": "the declared cases must pass first",
@@ -41,6 +42,8 @@ WORDING = {
     "no_block_keyword": "the wrapper has no keyword such as `block=16`",
     "size_ignored": "the inputs ignore this size",
     "values_fit_no_input": "these values suit none of the inputs",
+    "no_other_layout": "no input of this shape has such a layout",
+    "ties_not_allowed": "{output} differs only in which of several equal values it picks; `kind: indices` allows that",
     "inputs_refuse": "the inputs do not allow it",
     "golden_refuses": "the golden does not allow it",
     "operator_refuses": "the operator refuses it: {cause}",
@@ -48,6 +51,14 @@ WORDING = {
     "golden_not_finite": "the golden is not finite here",
     "golden_undefined": "the golden makes integers from values that are not finite here",
     "ill_conditioned": _ILL_CONDITIONED,
+    # Advice, for a derived case that fails.
+    "mind_strides": "`.contiguous()` gives a copy of such a tensor, and what a kernel writes there is lost: "
+    "copy it back, or raise an error",
+    "state_lengths": "if {name} never holds such values, give it a `kind` and a `range` in SPEC.md",
+    "dtype_is_claimed": "SPEC.md claims {dtype}: make it work, or take it out",
+    "state_size": "the kernel leaves {name} open; if it has one size only, fix it in the annotation or in SPEC.md",
+    "state_least_size": "if the batch is never empty, say so in SPEC.md's `dynamic_axes_ranges`",
+    "state_range": "the kernel holds that constant; if no input goes past it, give the inputs a `range` in SPEC.md",
     # Remarks.
     "passes_zeros": "{output}: rtol={rtol:.3g}, atol={atol:.3g} would pass all zeros, "
     "so it is judged against its own scale, {scale:.2g}",
@@ -55,6 +66,8 @@ WORDING = {
     "so it is judged against its own scale, {scale:.2g}",
     "loose_tolerance": _LOOSE + "; the reason given: {reason}",
     "loose_without_reason": _LOOSE + ", and has no `reason` beside it",
+    "ties_broken_alike": "{output}: some of the values that it picks are ties. The kernel breaks them as the golden "
+    "does, which PyPTO does not promise; `kind: indices` in SPEC.md allows any order",
     "stand_in": "the test script loads a function of {file}, so this is no evidence for {own}",
     "reaches_nobody": "{name!r} is stated, but neither the inputs, the golden nor the wrapper use it",
     "golden_noise": "{output}: judged by what the golden's own precision allows here: up to {slack:.2g} more",
@@ -88,6 +101,8 @@ WORDING = {
     "rows_scaled": "{region} {are} wrong, each row by a factor of its own: look at the normalisation",
     "coarser_rounding": "{region} {are} wrong, by no more than {dtype} rounding would cause: "
     "look for a low-precision step or a small constant",
+    "ties": "{tied:,} of the {wrong:,} are ties: they pick the same values as the golden's indices do. "
+    "If any of them will do, give {name} `kind: indices` in SPEC.md",
     "swapped": "it matches the golden's {output}: look at the order of the outputs",
 }
 
@@ -136,12 +151,13 @@ def _place(region: Region) -> tuple[str, bool]:
 def _span(span: Span, rank: int) -> str:
     first, last, block = span.first, span.last, span.block
     nouns = {0: "row{}", rank - 1: "column{}"} if rank > 1 else {0: "element{}"}
-    noun = nouns.get(span.axis, f"axis {span.axis}'s position{{}}").format("" if first == last else "s")
+    noun = nouns.get(span.axis, "position{}").format("" if first == last else "s")
+    axis = "" if span.axis in nouns else f" on axis {span.axis}"
     if span.listed:
-        return f"{noun} {', '.join(map(str, span.listed))}"
+        return f"{noun} {', '.join(map(str, span.listed))}{axis}"
     if span.step > 1:
-        return f"{noun} {first}, {first + span.step}, ... {last}, one in every {span.step},"
-    text = f"{noun} {first}" if first == last else f"{noun} {first} to {last}"
+        return f"{noun} {first}, {first + span.step}, ... {last}{axis}, one in every {span.step},"
+    text = f"{noun} {first}{axis}" if first == last else f"{noun} {first} to {last}{axis}"
     if not block:
         return text
     if last == span.length - 1:

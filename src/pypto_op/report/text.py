@@ -3,6 +3,7 @@
 import re
 
 from pypto_op.records.run import CaseResult
+from pypto_op.report.sentences import sentence
 from pypto_op.spec.device_rules import GOLDEN_RULE, LIMITS, suppression
 
 
@@ -32,6 +33,7 @@ def case_details(case: CaseResult) -> list[str]:
     lines += [about_rule(each.rule) for each in case.findings if each.severity == "error"][:1]
     if case.explanation:
         lines += [f"likely cause: {case.explanation.cause}", f"fix: {case.explanation.fix}"]
+    lines += [sentence(case.advice)] if case.advice else []
     lines += [f"lint: {advice}" for advice in case.lint]
     labelled = (("shrunk from", case.shrunk_from), ("replay", case.replay), ("log", case.log))
     return lines + [f"{label}: {text}" for label, text in labelled if text]

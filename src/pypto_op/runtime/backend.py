@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import math
 import os
 import sys
 import threading
@@ -62,15 +63,19 @@ class Backend:
         wait_flag: str = "--wait",
         chip: str | Iterable[str] | None = None,
         strict: bool = False,
+        pdb: bool = False,
         pass_fds: Sequence[int] = (),
         variables: Mapping[str, str] | None = None,
         notify: Callable[[str], None] = lambda message: print(message, file=sys.stderr, flush=True),
     ) -> None:
         commands.resume()
         self.mode = resolve_mode(run_mode)
-        self.jobs = jobs or len(os.sched_getaffinity(0))
+        self.jobs = 1 if pdb else jobs or len(os.sched_getaffinity(0))
         self.notify = notify
         self.options = _options(self.mode, read_chips(chip), strict)
+        if pdb:
+            self.options = dataclasses.replace(self.options, terminal=(os.dup(0), os.dup(1)))
+            seconds, pass_fds = math.inf, [*pass_fds, *self.options.terminal]
         memory_bytes = memory_gib * 2**30 if memory_gib else 0.8 * available_memory() / min(self.jobs, 4)
         self.limits = ResourceLimits(seconds or DEFAULT_SECONDS[self.mode], int(memory_bytes))
         self._setup_limits = ResourceLimits(max(self.limits.seconds, 300), available_memory())
@@ -101,6 +106,8 @@ class Backend:
         (self._workers.release if keep_server else self._workers.close)()
         if self._chips:
             self._chips.close()
+        for descriptor in self.options.terminal:
+            os.close(descriptor)
 
     def prepare(self) -> dict[str, str]:
         """Make the mode ready, or raise UserError. Returns the versions of what runs."""

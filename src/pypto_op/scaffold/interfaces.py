@@ -10,9 +10,9 @@ from pypto_op.scaffold.own_code import golden_source
 from pypto_op.scaffold.render import flow_yaml, render
 from pypto_op.spec.folder import Operator
 from pypto_op.spec.interfaces import Interfaces
-from pypto_op.spec.manifest import TensorSpec
 from pypto_op.spec.python_source import read_source
 from pypto_op.spec.signature import signature_of
+from pypto_op.spec.tensors import TensorSpec
 from pypto_op.spec.text import decode
 
 

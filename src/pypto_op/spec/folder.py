@@ -131,9 +131,8 @@ class Operator:
         manifest = self.manifest
         outputs = [(name, spec.shape, spec.dtype, spec.range, spec.constant) for name, spec in manifest.outputs.items()]
         sizes = [manifest.dynamic_axes, manifest.dynamic_axes_ranges, manifest.shape_constraints]
-        return hashlib.sha256(repr([outputs, sizes, manifest.supported_dtypes, manifest.chips]).encode()).hexdigest()[
-            :6
-        ]
+        claims = repr([outputs, sizes, manifest.supported_dtypes, manifest.chips])
+        return hashlib.sha256(claims.encode()).hexdigest()[:6]
 
     def _own_files(self, target: Target) -> list[Path]:
         return [target.impl, target.golden, self.inputs_file]
@@ -202,7 +201,14 @@ def _promise(manifest: Manifest) -> str:
         f"inplace={spec.inplace!r}, description={spec.description!r})"
         for name, spec in manifest.inputs.items()
     )
-    return f"({manifest.tolerance.rtol!r}, {manifest.tolerance.atol!r}, {manifest.default_params!r}, {{{inputs}}})"
+    general = manifest.tolerances.general
+    later = [  # nothing for a SPEC.md that uses none of these keys
+        (name, *keys)
+        for name, spec in [*manifest.inputs.items(), *manifest.outputs.items()]
+        if any(keys := (spec.kind, spec.optional, spec.dtypes, spec.same_as, spec.into, spec.valid_shape))
+    ]
+    first = f"({general.rtol!r}, {general.atol!r}, {manifest.default_params!r}, {{{inputs}}})"
+    return first + "".join(map(repr, [*later, *manifest.tolerances.particular]))
 
 
 def _readable(*paths: Path) -> Iterator[PythonSource]:

@@ -13,7 +13,7 @@ from pypto_op.spec.cases import Seed
 from pypto_op.spec.dtypes import dtype_name
 from pypto_op.spec.expressions import Shape, parse, read_shape
 from pypto_op.spec.fields import SCHEMA_VERSION, Bound, StatedTolerance, read_fields
-from pypto_op.spec.manifest import TensorSpec
+from pypto_op.spec.tensors import TensorSpec
 from pypto_op.spec.text import read_yaml
 
 PRIMARY = 0  # the source of a primary input; modules count from 1

@@ -1,5 +1,7 @@
 """SPEC.md's front matter: what the operator promises, with no kernel internals."""
 
+import contextlib
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,20 +12,16 @@ import msgspec
 
 from pypto_op.errors import UserError
 from pypto_op.files import shown
+from pypto_op.spec.cases import ANY_TENSOR
 from pypto_op.spec.chip_families import KNOWN_CHIPS, families_in
-from pypto_op.spec.dtypes import dtype_name
-from pypto_op.spec.expressions import Shape, evaluate, read_shape
-from pypto_op.spec.fields import SCHEMA_VERSION, StatedTolerance, fold_keys, read_fields
+from pypto_op.spec.dtypes import dtype_name, item_size
+from pypto_op.spec.expressions import evaluate, resolve_shape
+from pypto_op.spec.fields import SCHEMA_VERSION, read_fields
 from pypto_op.spec.front_matter import Document, read_document
+from pypto_op.spec.tensors import TensorSpec, read_range, read_signature
+from pypto_op.spec.tolerances import Tolerances, read_tolerances
 
-
-class TensorSpec(msgspec.Struct, frozen=True):
-    shape: Shape | str | None = None
-    dtype: str | None = None
-    range: tuple[float, float] | None = None
-    inplace: bool = False
-    description: str = ""
-    constant: bool = False  # of an output: it is meant to hold one value, or none that is finite
+_INNER_KEYS = ("rtol", "atol", "shape", "range", "inplace", "constant", "optional", "valid_shape", "flops", "bytes")
 
 
 class Roofline(msgspec.Struct, frozen=True):
@@ -58,7 +56,7 @@ class Manifest:
     op_name: str = ""
     supported_dtypes: list[str] = field(default_factory=list)
     p0_shapes: Any = None  # as written; `typical_sizes` reads it
-    tolerance: StatedTolerance = field(default_factory=StatedTolerance)
+    tolerances: Tolerances = field(default_factory=Tolerances)
     dynamic_axes: list[str] = field(default_factory=list)
     dynamic_axes_ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     shape_constraints: list[str] = field(default_factory=list)
@@ -76,6 +74,71 @@ class Manifest:
         axes = " ".join(str(axis) for spec in self.inputs.values() for axis in spec.shape or [])
         equations = (re.fullmatch(r"(\w+)\s*==\s*([0-9]{1,10})", rule) for rule in self.shape_constraints)
         return {found[1]: int(found[2]) for found in equations if found and found[1] in re.findall(r"\w+", axes)}
+
+    @property
+    def size_choices(self) -> dict[str, list[int]]:
+        """The dimensions that a constraint such as `H in (4096, 5120)` gives a few sizes."""
+        lists = (re.fullmatch(r"(\w+)\s+in\s*[(\[{]([\d\s,]+)[)\]}]", rule) for rule in self.shape_constraints)
+        return {found[1]: list(map(int, re.findall(r"\d{1,10}", found[2]))) for found in lists if found}
+
+    @property
+    def claimed_dtypes(self) -> list[str]:
+        """Those that a case's `dtype` may name."""
+        listed = next((spec.dtypes for spec in self.inputs.values() if "float" in "".join(spec.dtypes)), ())
+        return list(dict.fromkeys([*self.supported_dtypes, *listed]))
+
+    @property
+    def relates_dtypes(self) -> bool:
+        return any(spec.dtypes or spec.same_as for spec in self.inputs.values())
+
+    def dtype_of(self, name: str, spec: TensorSpec, in_case: Mapping[str, str]) -> str:
+        """A case's dtype replaces the operator's main one. An index or a float32 scale beside it keeps its own."""
+        default = in_case.get(ANY_TENSOR)
+        if name in in_case:
+            return in_case[name]
+        if spec.same_as:
+            return self.dtype_of(spec.same_as, self.inputs[spec.same_as], in_case)
+        if spec.dtypes:
+            return default if default and default in spec.dtypes else spec.dtypes[0]
+        if spec.dtype and self.relates_dtypes and all(each.same_as != name for each in self.inputs.values()):
+            return spec.dtype
+        stated = [each.dtype for each in self.inputs.values() if each.dtype] or self.supported_dtypes
+        supported = [dtype for dtype in stated if dtype in (self.supported_dtypes or stated)]
+        if spec.dtype and spec.dtype not in ([dtype for dtype in supported if "float" in dtype][:1] or supported):
+            return spec.dtype
+        return default or spec.dtype or next(iter(self.claimed_dtypes), "float32")
+
+    def main_dtype(self, in_case: Mapping[str, str]) -> str:
+        dtypes = [*(self.dtype_of(*each, in_case) for each in self.inputs.items()), *in_case.values()]
+        dtypes = dtypes or self.claimed_dtypes or ["float32"]
+        return in_case.get(ANY_TENSOR) or next((dtype for dtype in dtypes if "float" in dtype), dtypes[0])
+
+    def with_room(self, dims: Mapping[str, int]) -> dict[str, int]:
+        """`dims`, with the dynamic axis that bounds distinct indices grown until there are enough of them."""
+        grown = dict(dims)
+        for spec in (spec for spec in self.inputs.values() if spec.kind == "indices" and spec.range):
+            free = {*self.dynamic_axes, *self.dynamic_axes_ranges} - set(re.findall(r"\w+", str(spec.shape)))
+            axis = next((name for name in re.findall(r"\w+", str(spec.range)) if name in free & dims.keys()), None)
+            with contextlib.suppress(UserError):  # making the inputs reports it
+                sizes = {**self.default_params, **grown}
+                count = math.prod(resolve_shape(list(spec.shape or []), sizes, ""))
+                low, high = spec.bounds(sizes) or (0, 0)
+                if axis and 0 < high - low + 1 < count:
+                    grown[axis] = math.ceil(grown[axis] * count / (high - low + 1)) + 1
+        return grown
+
+    def input_bytes(self, dims: Mapping[str, int]) -> int | None:
+        """None unless the signature gives the size of every input."""
+        sizes, total = {**self.default_params, **dims}, 0
+        with contextlib.suppress(UserError):
+            for name, spec in self.inputs.items():
+                if spec.shape is None:
+                    return None
+                total += math.prod(resolve_shape(list(spec.shape), sizes, "")) * item_size(
+                    self.dtype_of(name, spec, {})
+                )
+            return total if self.inputs else None
+        return None
 
     def typical_sizes(self) -> list[dict[str, int]]:
         """What each of `p0_shapes` gives the dynamic axes."""
@@ -138,21 +201,24 @@ def read_manifest(path: Path) -> Manifest:
     head = read_fields(raw, FrontMatter, shown(path), [])
     ranges = {} if isinstance(head.dynamic_axes_ranges, str) else head.dynamic_axes_ranges
     dtypes = names(head.supported_dtypes)
+    inputs = read_signature(head.inputs, f"{at('inputs')}: inputs", warnings)
+    outputs = read_signature(head.outputs, f"{at('outputs')}: outputs", warnings, inputs)
+    updated = [name for name, spec in inputs.items() if spec.inplace]
     return Manifest(
         op_name=head.op_name,
         supported_dtypes=[dtype_name(name, f"{at('supported_dtypes')}: supported_dtypes") for name in dtypes],
         p0_shapes=head.p0_shapes,
-        tolerance=_tolerance(head.tolerance, f"{at('tolerance')}: tolerance", warnings),
+        tolerances=read_tolerances(head.tolerance, [*outputs, *updated], f"{at('tolerance')}: tolerance", warnings),
         dynamic_axes=names(head.dynamic_axes),
         dynamic_axes_ranges={
-            axis: _range(bounds, f"{at('dynamic_axes_ranges')}: dynamic_axes_ranges.{axis}")
+            axis: read_range(bounds, f"{at('dynamic_axes_ranges')}: dynamic_axes_ranges.{axis}")
             for axis, bounds in ranges.items()
         },
         shape_constraints=_constraints(head.shape_constraints),
         default_params={} if isinstance(head.default_params, str) else head.default_params,
         perf_target=head.perf_target,
-        inputs=_signature(head.inputs, f"{at('inputs')}: inputs", warnings),
-        outputs=_signature(head.outputs, f"{at('outputs')}: outputs", warnings),
+        inputs=inputs,
+        outputs=outputs,
         roofline=read_fields(head.roofline, Roofline, f"{at('roofline')}: roofline") if head.roofline else None,
         warnings=warnings,
         chips=_chips(head.chips or [], at("chips"), warnings),
@@ -163,16 +229,7 @@ def _refuse_misplaced(document: Document, raw: dict[str, Any]) -> None:
     """Slips that are valid YAML, and would leave a default in place of what was stated."""
     for key, value in raw.items():
         is_tensor = isinstance(value, dict) and not {"shape", "dtype"}.isdisjoint(value)
-        is_inner = str(key).strip().lower() in (
-            "rtol",
-            "atol",
-            "shape",
-            "range",
-            "inplace",
-            "constant",
-            "flops",
-            "bytes",
-        )
+        is_inner = str(key).strip().lower() in _INNER_KEYS
         if is_inner or (is_tensor and str(key).lower() not in FrontMatter.__struct_fields__ and str(key)[0] != "_"):
             raise UserError(f"{document.where(key)}: {key!r} is not read here; indent it under the key that it is for")
     mappings = [(raw, "")]
@@ -180,24 +237,12 @@ def _refuse_misplaced(document: Document, raw: dict[str, Any]) -> None:
         for key, value in ((str(key).strip(), value) for key, value in mapping.items() if str(key)[:1] != "_"):
             is_bound = key.lower() in ("rtol", "atol") and not isinstance(value, dict)
             if is_bound and section.lower() not in ("tolerance", "default_params"):
-                raise UserError(
-                    f"{document.where(section)}: {key} is not read under {section!r}, only under 'tolerance'"
-                )
+                hint = " Did you mean 'tolerance'?"
+                raise UserError(f"{document.where(section)}: {key} is not read under {section!r}.{hint}")
             if value is None and re.search("[:：=]", str(key)):
                 raise UserError(f"{document.where(key)}: {key!r} has no value; write ': ' between a key and its value")
             inner = value if isinstance(value, list) else [value]
             mappings += [(each, section or key) for each in inner if isinstance(each, dict)]
-
-
-def _tolerance(raw: dict[str, Any], where: str, warnings: list[str]) -> StatedTolerance:
-    """An unknown key is let by only beside both bounds, and only if it holds no bound itself."""
-    tolerance = read_fields(raw, StatedTolerance, where, warnings)
-    if None in (tolerance.rtol, tolerance.atol) or any(isinstance(value, dict) for value in raw.values()):
-        read_fields(raw, StatedTolerance, where)
-    for key in ("rtol", "atol"):
-        if fold_keys(raw, [key], where).get(key, 0) is None:
-            raise UserError(f"{where}: {key} has no value")
-    return tolerance
 
 
 def names(raw: list[Any] | str) -> list[str]:
@@ -212,19 +257,6 @@ def _chips(raw: Any, where: str, warnings: list[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(families_in(" ".join(entries))))
 
 
-def _range(raw: Any, where: str) -> tuple[float, float]:
-    if isinstance(raw, dict):
-        bounds = fold_keys(raw, ("min", "max"), where)
-        raw = [bounds.get("min"), bounds.get("max")]
-    try:
-        low, high = msgspec.convert(raw, tuple[float, float], strict=False)
-    except msgspec.ValidationError:
-        raise UserError(f"{where}: expected [lowest, highest], got {raw!r:.60}") from None
-    if not low <= high:
-        raise UserError(f"{where}: the lowest value {low:g} is above the highest, {high:g}")
-    return low, high
-
-
 def _constraints(raw: Any) -> list[str]:
     if isinstance(raw, dict):
         return [f"{name} == {rule}" if isinstance(rule, int) else str(rule) for name, rule in raw.items()]
@@ -236,24 +268,3 @@ def _constraints(raw: Any) -> list[str]:
 
 def _unless_operand(remark: re.Match[str]) -> str:
     return remark[0] if re.search(r"\b(in|and|or|not)$", remark.string[: remark.start()]) else ""
-
-
-def _signature(raw: dict[str, Any] | list[dict[str, Any]], where: str, warnings: list[str]) -> dict[str, TensorSpec]:
-    if isinstance(raw, list):
-        entries = [fold_keys(entry, ["name"], where) for entry in raw]
-        if not all("name" in entry for entry in entries):
-            raise UserError(f"{where}: each entry of the list needs a name")
-        raw = {str(entry.pop("name")): entry for entry in entries}
-    return {name: _tensor(entry, f"{where}.{name}", warnings) for name, entry in raw.items()}
-
-
-def _tensor(raw: Any, where: str, warnings: list[str]) -> TensorSpec:
-    spellings = {"value_range": "range", "in_place": "inplace"}
-    entry = {spellings.get(key, key): value for key, value in fold_keys(raw, spellings, where).items()}
-    spec = read_fields(entry, TensorSpec, where, warnings)
-    return msgspec.structs.replace(
-        spec,
-        shape=None if spec.shape is None else read_shape(spec.shape, f"{where}.shape"),
-        dtype=spec.dtype and dtype_name(spec.dtype, f"{where}.dtype"),
-        range=spec.range and _range(spec.range, f"{where}.range"),
-    )

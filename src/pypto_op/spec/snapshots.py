@@ -109,7 +109,7 @@ def read_snapshots(path: Path) -> Snapshots:
     module = module_number(manifest.module) or 1
     staging = read_staging(operator)
     target = find_target(operator, module=module)
-    case = find_case(manifest.case, operator.cases, operator.name)
+    case = find_case(manifest.case, operator.cases, operator.name, operator.vocabulary)
     if target == staging.last and operator.impl.is_file() and "SNAPSHOT" in python_text(operator.impl):
         return Snapshots(path.resolve(), manifest, operator, module, operator.target, case, twin=target)
     return Snapshots(path.resolve(), manifest, operator, module, target, case)

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from pypto_op.records.cases import Profile
 from pypto_op.spec.cases import ANY_TENSOR, Case
 from pypto_op.spec.manifest import Manifest
-from pypto_op.spec.variations import RERUNS, VALUE_PATTERNS, Variation, axis_key
+from pypto_op.spec.tensors import TensorSpec
+from pypto_op.spec.variations import LAYOUTS, MASK_PATTERNS, RERUNS, VALUE_PATTERNS, Variation, axis_key
+from pypto_op.verification.lengths import ASSUMED_BLOCK
 
-ASSUMED_BLOCK = 16  # for an axis that the kernel does not walk in blocks
 MAX_FAMILIES = 4
 MANY_BLOCKS_LEVEL = 4
 MAX_INPUT_BYTES = 128 << 20
+MOST_CONSTANTS = 3
 _SEARCH = 4096  # how far to look for a size that the constraints admit
 
 
@@ -36,10 +38,12 @@ class Family:
     profile: Profile
     axes: list[VariableAxis]
     manifest: Manifest
-    ones: list[str]  # dimensions that the kernel leaves open, and that are 1 in every declared case
+    open_sizes: list[Variation]  # for axes that the kernel leaves open, and that have one size in every declared case
+    runs: list[tuple[Case, Profile]]  # all its declared cases
 
-    def shapes(self) -> list[Variation]:
-        calm = self.ragged()
+    def shapes(self, one_at_a_time: bool = False) -> list[Variation]:
+        """While one axis varies the others are ragged, or with `one_at_a_time` as the case declares them."""
+        calm = {} if one_at_a_time else self.ragged()
         wanted = [({**calm, axis: size}, level) for axis in self.axes for size, level in _sizes(axis.blocks)]
         if len(self.axes) > 1:
             wanted.append((dict.fromkeys(self.axes, 1), 3))
@@ -48,19 +52,38 @@ class Family:
         variations = [self.variation(sizes, level) for sizes, level in wanted]
         return list({each.case_id(self.case): each for each in variations if each is not None}.values())
 
-    def beyond_one(self) -> list[Variation]:
-        """With one head, say, an offset that ignores the head is right."""
-        admitted = ([n for n in (2, 4, 8) if self.manifest.admits({**self.case.dims, name: n})] for name in self.ones)
-        return [Variation({name: sizes[0]}, level=2) for name, sizes in zip(self.ones, admitted, strict=True) if sizes]
+    def listed_sizes(self) -> list[Variation]:
+        """Those that SPEC.md lists for an axis, and that no declared case has."""
+        choices = {name: sizes for name, sizes in self.manifest.size_choices.items() if name in self.case.dims}
+        wanted = [{name: size} for name, sizes in choices.items() for size in sizes]
+        missing = [each for each in wanted if not any(each.items() <= case.dims.items() for case, _ in self.runs)]
+        return [Variation(each, level=2) for each in missing if self.manifest.admits({**self.case.dims, **each})]
+
+    def empty_batch(self) -> list[Variation]:
+        """The axis that leads the first input is the batch."""
+        name, shape = next(iter(self.profile.input_shapes.items()), ("", []))
+        stated = self.manifest.inputs.get(name, TensorSpec()).shape
+        named = [axis for axis in self.axes if stated and axis.keys[0] == stated[0]]
+        batch = named if stated and self.case.dims else [axis for axis in self.axes if [axis.size] == shape[:1]]
+        sizes = dict.fromkeys(batch[:1], 0)
+        return [Variation(dict.fromkeys(axis.keys, 0)) for axis in sizes if self._admits(sizes)]
 
     def ragged(self) -> dict[VariableAxis, int]:
         """Whole blocks and a tail on every axis, with no two axes alike."""
         return {axis: (1 if n else 2) * axis.blocks[0] + 3 + 2 * n for n, axis in enumerate(self.axes)}
 
     def on_one_shape(self, base: Variation) -> list[Variation]:
-        """Other values, second calls and other partitions."""
-        changes = [dataclasses.replace(base, values=pattern, level=5) for pattern in VALUE_PATTERNS]
+        """Other values, second calls, layouts, optional inputs left out, and other partitions."""
+        has_mask = any(spec.kind == "mask" for spec in self.manifest.inputs.values())
+        patterns = [*VALUE_PATTERNS, *MASK_PATTERNS * has_mask, *_past_constants(self.profile.bounds)]
+        changes = [dataclasses.replace(base, values=pattern, level=5) for pattern in patterns]
         changes += [dataclasses.replace(base, rerun=rerun, level=2) for rerun in RERUNS]
+        layouts = [{name: layout} for name in (*self.profile.in_place, ANY_TENSOR) for layout in LAYOUTS]
+        changes += [dataclasses.replace(base, layouts=each, level=2) for each in layouts]
+        optional = [name for name, spec in self.manifest.inputs.items() if spec.optional]
+        given = [name for name in optional if name in self.profile.input_shapes]
+        subsets = dict.fromkeys([*((name,) for name in given), tuple(given)])
+        changes += [dataclasses.replace(base, omitted=names, level=2) for names in subsets if names]
         work = max([*base.sizes.values(), *(axis.size for axis in self.axes if not base.sizes)], default=0)
         for name, block in self.profile.partition.items():
             whole = block * max(1, math.ceil((work or 4 * block) / block))
@@ -87,9 +110,12 @@ class Family:
         if self._admits(sizes):
             chosen = sizes
         growth = math.prod(size / max(axis.size, 1) for axis, size in chosen.items())
-        if not chosen or self.profile.input_bytes * growth > MAX_INPUT_BYTES:
+        keyed = {key: size for axis, size in chosen.items() for key in axis.keys}
+        dims = self.manifest.with_room({**self.case.dims, **keyed})
+        stated_bytes = self.manifest.input_bytes(dims) if self.case.dims else None
+        if not chosen or (stated_bytes or self.profile.input_bytes * growth) > MAX_INPUT_BYTES:
             return None
-        return Variation({key: size for axis, size in chosen.items() for key in axis.keys}, level=level)
+        return Variation({key: dims[key] for key in keyed}, level=level) if self.manifest.admits(dims) else None
 
     def _around(self, axis: VariableAxis, size: int) -> Iterator[int]:
         low, high = self.manifest.dynamic_axes_ranges.get(axis.keys[0], (1, math.inf))
@@ -123,11 +149,44 @@ def families(manifest: Manifest, runs: Sequence[tuple[Case, Profile]]) -> list[F
     for group in list(groups.values())[:MAX_FAMILIES]:
         case, profile = min(group, key=lambda run: (run[0].level != 1, run[1].input_bytes))
         axes = _named_axes(manifest, case, profile, group) if case.dims else _literal_axes(case, profile)
-        is_open = any(axis.is_static and axis.size == 1 for axis in profile.axes)
-        ones = [name for name in case.dims if is_open and all(each.dims.get(name) == 1 for each, _ in runs)]
-        varied = {key for axis in axes for key in axis.keys}
-        found.append(Family(case, profile, axes, manifest, [name for name in ones if name not in varied]))
+        varied = {*manifest.size_choices, *(key for axis in axes for key in axis.keys)}
+        open_sizes = [each for each in _open_sizes(manifest, case, profile, runs) if varied.isdisjoint(each.sizes)]
+        found.append(Family(case, profile, axes, manifest, open_sizes, group))
     return found
+
+
+def _open_sizes(
+    manifest: Manifest, case: Case, profile: Profile, runs: Sequence[tuple[Case, Profile]]
+) -> list[Variation]:
+    """With one head, say, an offset that ignores the head is right."""
+    is_open = {axis.size: True for axis in profile.axes if axis.is_static or axis.is_dynamic}
+    is_open |= {axis.size: False for axis in profile.axes if not (axis.is_static or axis.is_dynamic)}
+    keys: list[tuple[int, list[str]]] = [
+        (size, [name])
+        for name, size in case.dims.items()
+        if (size == 1 or is_open.get(size)) and all(each.dims.get(name) == size for each, _ in runs)
+    ]
+    if not case.dims and not manifest.inputs:
+        by_size: dict[int, list[str]] = {}
+        for axis in (axis for axis in profile.axes if axis.is_static and axis.input_axis):
+            name, at = axis.input_axis or ("", 0)
+            key = name if name in case.inputs.shapes else ANY_TENSOR
+            if all(each.inputs.shapes.get(key, [])[at : at + 1] == [axis.size] for each, _ in runs):
+                by_size.setdefault(axis.size, []).append(axis_key(key, at))
+        keys = list(by_size.items())
+    found = []
+    for size, names in keys:
+        admitted = (n for n in (2 * size, 4 * size, 8 * size) if manifest.admits({**case.dims, names[0]: n}))
+        found += [dict.fromkeys(names, n) for n in itertools.islice(admitted, 1) if n]
+    ones = {name: 2 for size, names in keys for name in names if size == 1}  # query heads and key heads, say
+    found += [ones] if ones and ones not in found and manifest.admits({**case.dims, **ones}) else []
+    return [Variation(sizes, level=2) for sizes in found if 2 * profile.input_bytes <= MAX_INPUT_BYTES]
+
+
+def _past_constants(bounds: Sequence[float]) -> list[str]:
+    """Those that the usual values do not reach. One such as -1e30 stands for infinity."""
+    unreached = {float(f"{bound:.6g}") for bound in bounds if 50 <= abs(bound) < 1e15 or 1e-15 < abs(bound) < 1e-3}
+    return [f"past:{bound:g}" for bound in sorted(unreached, key=abs, reverse=True)[:MOST_CONSTANTS]]
 
 
 def _named_axes(
@@ -181,7 +240,9 @@ def _literal_axes(case: Case, profile: Profile) -> list[VariableAxis]:
 def _blocks(profile: Profile, size: int) -> tuple[int, ...]:
     walked = [axis for axis in profile.axes if axis.blocks and (axis.is_dynamic or axis.blocks != (axis.size,))]
     matching = [axis for axis in walked if axis.size == size] or [a for a in walked if size and a.size % size == 0]
-    blocks = sorted({block for axis in matching for block in axis.blocks}, reverse=True)
+    # An axis that is flattened with a later one, as pages are with their rows, is walked in fewer of its own steps.
+    steps = [(block, axis.size // max(size, 1) or 1) for axis in matching for block in axis.blocks]
+    blocks = sorted({block if block % factor else block // factor for block, factor in steps}, reverse=True)
     return tuple(blocks[:2]) or (ASSUMED_BLOCK,)
 
 
@@ -197,3 +258,18 @@ def _sizes(blocks: Sequence[int]) -> list[tuple[int, int]]:
         (prime, 2),
         (many * block + 3, MANY_BLOCKS_LEVEL),
     ]
+
+
+def other_dtypes(manifest: Manifest, runs: Sequence[tuple[Case, Profile]]) -> list[dict[str, str]]:
+    """A change for each dtype that SPEC.md claims and no declared case has: first for all inputs, then for one."""
+    present = {dtype for _, profile in runs for dtype in profile.dtypes.values()}
+    mains = {manifest.main_dtype(case.inputs.dtypes) for case, _ in runs}
+    mains = mains & present or present
+    claimed = [
+        each for each in manifest.claimed_dtypes if each not in mains and ("float" in each or each not in present)
+    ]
+    changes = [{ANY_TENSOR: dtype} for dtype in claimed]
+    for name, spec in manifest.inputs.items():
+        seen = {profile.dtypes.get(name) for _, profile in runs} | set(claimed)
+        changes += [{name: dtype} for dtype in spec.dtypes if dtype not in seen]
+    return changes

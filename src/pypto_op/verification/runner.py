@@ -21,7 +21,7 @@ from pypto_op.spec.device_rules import HAZARDS
 from pypto_op.spec.folder import Operator, Target
 from pypto_op.spec.stages import stage_script
 from pypto_op.spec.variations import Variation
-from pypto_op.verification.derived import families
+from pypto_op.verification.derived import families, other_dtypes
 from pypto_op.verification.exploration import Exploration, not_run
 from pypto_op.verification.selection import Selection
 from pypto_op.worker import jobs
@@ -57,6 +57,8 @@ class Runner:
 
     def parallel(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
         """Map in threads, in order. The backend limits how many children run at once."""
+        if self.backend.options.terminal:  # nothing may start once the user has left the debugger
+            return list(map(work, items))
         pool = ThreadPoolExecutor(self.backend.jobs)
         try:
             return list(pool.map(work, items))
@@ -91,6 +93,8 @@ class Runner:
     def run_case(self, request: CaseRequest) -> CaseRun:
         case, variation = request.case, request.variation
         outcome = self.backend.run(jobs.run_case, request)
+        if self.backend.options.terminal and outcome.failure and "BdbQuit" in str(outcome.failure):
+            raise UserError("you left the debugger")
         run = outcome.value or CaseRun(_stopped(case, variation, outcome.failure))
         result = run.result
         if result.status == "fail" and result.category == "precision" and run.limits:
@@ -142,7 +146,11 @@ class _TargetRun:
         ]
         found = families(self.operator.manifest, profiles)
         typical = self.selection.uncovered(self.operator)
-        explorations = [Exploration(each, typical, self.run_all, self.selection.includes) for each in found]
+        dtypes = other_dtypes(self.operator.manifest, profiles)
+        explorations = [
+            Exploration(each, typical, dtypes if each is found[0] else [], self.run_all, self.selection.includes)
+            for each in found
+        ]
         return [result for each in explorations for result in each.results()]
 
     def _run(self, case: Case, variation: Variation) -> CaseRun:

@@ -37,7 +37,8 @@ class Selection:
 
     def choose(self, operator: Operator) -> list[tuple[Case, Variation]]:
         cases = self.declared(operator)
-        named = [find_case(case_id, cases, operator.name) for case_id in dict.fromkeys(self.case_ids)]
+        inputs = {*operator.vocabulary, *operator.manifest.inputs}
+        named = [find_case(case_id, cases, operator.name, inputs) for case_id in dict.fromkeys(self.case_ids)]
         chosen = named or [(case, Variation()) for case in cases]
         kept = [(case, change) for case, change in chosen if change or self.includes(case.level)]
         if named and len(kept) < len(named):

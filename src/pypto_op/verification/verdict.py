@@ -32,6 +32,9 @@ def verify_operator(
     runner: Runner, operator: Operator, selection: Selection, target: Target | None = None
 ) -> OperatorResult:
     result = judge(runner, operator, selection, target)
+    if runner.backend.options.terminal:
+        result.notes.append("a run under --pdb is not recorded, since values may have been changed by hand")
+        return result
     try:
         evidence.record(operator, result, runner.backend.mode)
         stage_status.record(operator, result)
@@ -50,7 +53,7 @@ def judge(runner: Runner, operator: Operator, selection: Selection, target: Targ
         result.notes += _chip_notes(runner.backend, operator)
         evidence.check_readable(operator)
         if not selection.suite:
-            result.notes += _check_dtypes(operator)
+            result.notes += _check_dtypes(operator, selection.full)
         if target.name == operator.name:
             staged.verify_stages(runner, operator, selection, result)
         if not result.error and all(stage.status in ("pass", "unchecked") for stage in result.targets):
@@ -99,10 +102,10 @@ def _chip_notes(backend: Backend, operator: Operator) -> list[str]:
     ]
 
 
-def _check_dtypes(operator: Operator) -> list[str]:
+def _check_dtypes(operator: Operator, is_full: bool) -> list[str]:
     """Refuses cases that run none of the dtypes that SPEC.md claims, and returns a note if they leave some out."""
     manifest, cases = operator.manifest, operator.cases
-    claimed = manifest.supported_dtypes or [spec.dtype for spec in manifest.inputs.values() if spec.dtype][:1]
+    claimed = manifest.claimed_dtypes or [spec.dtype for spec in manifest.inputs.values() if spec.dtype][:1]
     run = {dtype for case in cases for dtype in [*case.inputs.dtypes.values(), *case.outputs.dtypes.values()]}
     if not all(ANY_TENSOR in case.inputs.dtypes for case in cases):  # the others take theirs from SPEC.md
         run |= {*claimed[:1], *(spec.dtype for spec in manifest.inputs.values() if spec.dtype)}
@@ -112,4 +115,6 @@ def _check_dtypes(operator: Operator) -> list[str]:
             f"{', '.join(sorted(run))}. A case that names no dtype takes SPEC.md's"
         )
     missing = [dtype for dtype in claimed if dtype not in run]
-    return [f"SPEC.md claims {', '.join(missing)}, which no case has"] if missing else []
+    return (
+        [f"SPEC.md claims {', '.join(missing)}, which no case has; --full runs it"] if missing and not is_full else []
+    )

@@ -146,6 +146,12 @@ def describe(device: Device) -> tuple[dict[str, str], tuple[str, str, bool]]:
     return device.versions(), build
 
 
+def probe_operator(device: Device, request: GoldenProbe) -> GoldenBehaviour:
+    from pypto_op.worker import signature
+
+    return signature.probe_with_wrapper(device, request)
+
+
 def probe_golden(request: GoldenProbe) -> GoldenBehaviour:
     """The one job that needs no device, and no PyPTO."""
     from pypto_op.worker import signature

@@ -2,12 +2,14 @@
 
 import contextlib
 import dataclasses
+import functools
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from pypto_op.errors import UserError, suggestion
 from pypto_op.files import shown
@@ -15,16 +17,18 @@ from pypto_op.records.reasons import Reason
 from pypto_op.spec.cases import Case
 from pypto_op.spec.folder import Operator, Target
 from pypto_op.spec.variations import Variation
-from pypto_op.worker import user_code
+from pypto_op.worker import debugger, user_code
 from pypto_op.worker.device import Device, Execution
 from pypto_op.worker.forkserver import announce
 from pypto_op.worker.inputs import cancellation
 from pypto_op.worker.inputs.extremes import apply_pattern
+from pypto_op.worker.inputs.layouts import rearranged
 from pypto_op.worker.inputs.making import clone, make_inputs
 from pypto_op.worker.loaded_files import LoadedFiles
 from pypto_op.worker.numerics.compare import detailed_tensor_compare
 
 _BLOCK_KEYWORD = re.compile(r"block|tile|chunk|blk|^b[mnkqt]$", re.IGNORECASE)
+_AUTOGRAD = re.compile(rb"requires_grad(?! *= *False)|autograd|\.backward\(")
 
 
 class LoadedOperator:
@@ -73,6 +77,11 @@ class LoadedOperator:
             and name not in theirs
         }
 
+    @property
+    def prepare_outputs(self) -> Callable[..., Any] | None:
+        """The user's hook, which each side's result passes through."""
+        return getattr(user_code.load_module(self.target.golden), "prepare_outputs", None)
+
     def inputs(self, case: Case) -> dict[str, Any]:
         return case_inputs(self.operator, case, self._whole_golden, self.remarks)
 
@@ -81,26 +90,26 @@ class LoadedOperator:
         case = variation.apply(case)
         if variation.rerun == "fresh_seed":
             case = dataclasses.replace(case, seed=case.seed + 1, plain={**case.plain, "seed": case.seed + 1})
-        inputs = self.inputs(case)
+        inputs = {**self.inputs(case), **dict.fromkeys(variation.omitted)}
+        for name, numbers in variation.elements.items():
+            if not torch.is_tensor(old := inputs.get(name)) or old.numel() < len(numbers):
+                raise UserError(f"{case.where}: {name} is no tensor of {len(numbers)} or more elements")
+            inputs[name] = torch.cat([old.new_tensor(numbers), old.flatten()[len(numbers) :]]).reshape(old.shape)
+        if variation.layouts and all(map(torch.Tensor.is_contiguous, rearranged(inputs, variation.layouts).values())):
+            return None
         return apply_pattern(variation.values, inputs, self.operator.manifest) if variation.values else inputs
 
     def taken(self, inputs: Mapping[str, Any]) -> set[str]:
         return user_code.inputs_taken(self.golden, inputs) | user_code.inputs_taken(self.wrapper, inputs)
 
     def call_golden(self, inputs: Mapping[str, Any]) -> Any:
-        return user_code.call_with(self.golden, list(inputs), inputs)
+        return call_golden(self.operator, self.golden, inputs)
 
     def run_golden(self, inputs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The golden's result, and its own copy of the inputs as it left them."""
         announce("golden")
         own, launched = clone(inputs), self.device.adapter.launch_count
-        try:
-            with torch.no_grad():
-                returned = self.call_golden(own)
-        except RuntimeError as error:
-            if "does not require grad" in str(error):
-                raise UserError("a golden runs without autograd; give it the decorator @torch.enable_grad()") from None
-            raise
+        returned = self.call_golden(own)
         if self.device.adapter.launch_count != launched:
             raise UserError("the golden launched a PyPTO kernel, so it is no independent check; write it in torch")
         return returned, own
@@ -110,16 +119,35 @@ class LoadedOperator:
             raise UserError(f"the wrapper has no block keyword {name!r}.{suggestion(name, self.partition)}")
         return user_code.call_with(self.wrapper, list(inputs), {**inputs, **(partition or {})})
 
-    def run_wrapper(
-        self, inputs: dict[str, Any], partition: Mapping[str, int] | None = None, **probes: Any
-    ) -> Execution:
+    def run_wrapper(self, inputs: dict[str, Any], variation: Variation | None = None, **probes: Any) -> Execution:
+        """Of the `variation`, the block sizes and the layouts apply here."""
+        change = variation or Variation()
+
+        def call(own: dict[str, Any]) -> Any:
+            own.update(rearranged(own, change.layouts))
+            return self.call_wrapper(own, change.partition)
+
         announce("kernel")
-        return self.device.call(lambda own: self.call_wrapper(own, partition), inputs, **probes)
+        return self.device.call(call, inputs, **probes)
+
+
+def call_golden(operator: Operator, golden: Callable[..., Any], inputs: Mapping[str, Any]) -> Any:
+    with torch.set_grad_enabled(_uses_autograd(operator)):
+        returned = user_code.call_with(golden, list(inputs), inputs)
+    return tree_map_only(torch.Tensor, torch.Tensor.detach, returned)
+
+
+@functools.cache
+def _uses_autograd(operator: Operator) -> bool:
+    """Other goldens run without it, so that they may fill a module's parameters in place."""
+    files = operator.sources([operator.golden, *operator.path.glob("modules/*_golden.py")])
+    return any(_AUTOGRAD.search(file.read_bytes()) for file in files)
 
 
 def enter(device: Device, operator: Operator, files: Iterable[Path]) -> None:
     """Get ready to load `files`, beside the operator's golden and inputs."""
     user_code.enter(operator)
+    debugger.handle_breakpoints(device.setup.options.terminal, device.adapter.kernel_scope)
     device.adapter.compile_for(operator.manifest.chips)
     device.expect(operator.sources([*files, operator.golden, operator.inputs_file]))
 

@@ -16,6 +16,7 @@ from pypto_op.records.benchmark import Candidate, Measurement, Timing
 from pypto_op.records.outcome import Failure
 from pypto_op.spec.cases import Case
 from pypto_op.spec.folder import Operator
+from pypto_op.spec.variations import Variation
 from pypto_op.worker import user_code
 from pypto_op.worker.device import Device, Execution
 from pypto_op.worker.loaded_operator import LoadedOperator
@@ -28,7 +29,7 @@ def estimate(device: Device, operator: Operator, case: Case, candidate: Candidat
     """The traces are kept under names that begin with `stem`."""
     device.adapter.use_cost_model()
     loaded = load_candidate(device, operator, candidate)
-    execution = loaded.run_wrapper(loaded.inputs(case), candidate.partition)
+    execution = loaded.run_wrapper(loaded.inputs(case), Variation(partition=candidate.partition))
     origins = map(execution.provenance.origin, tensors(execution.outputs))
     if not execution.launches or any(origin.maths for origin in origins):
         raise Failure("input", "it matches the golden, but the cost model can estimate only PyPTO kernels")
@@ -43,7 +44,7 @@ def time_on_chip(device: Device, operator: Operator, case: Case, candidate: Cand
     assert device.chip
     loaded = load_candidate(device, operator, candidate)
     inputs = loaded.inputs(case)
-    execution = loaded.run_wrapper(inputs, candidate.partition)  # this one compiles
+    execution = loaded.run_wrapper(inputs, Variation(partition=candidate.partition))  # this one compiles
     expected = [launch.kernel for launch in execution.launches]
     updates_inputs = not all(map(same_bits, tensors(inputs), tensors(execution.inputs)))
     samples: list[float] = []

@@ -30,6 +30,7 @@ from pypto_op.spec.device_limits import ITEM_SIZES
 
 _SYNONYMS = {
     "pypto.tensor": "pypto.Tensor",
+    "pypto.tensor.TensorAnnotation": "pypto.Tensor",
     "pypto.element": "pypto.Element",
     "pypto.symbolic_scalar": "pypto.SymbolicScalar",
     "pypto.jit": "pypto.frontend.jit",

@@ -50,7 +50,8 @@ def is_output(run: Run, tensor: Tensor) -> bool:
     position = list(run.arguments).index(tensor.name)
     for launch in run.kernel.launches:
         given, host = launch.arguments.get(position, tensor.name), launch.where.run
-        is_returned = given in host.returned and host.is_wrapper
+        is_passed_twice = sum(each is given for each in launch.arguments.values) > 1  # to be updated through the other
+        is_returned = given in host.returned and host.is_wrapper and not is_passed_twice
         if isinstance(given, Data) and ((given.is_blank and not given.sources) or is_returned):
             return True
     return False

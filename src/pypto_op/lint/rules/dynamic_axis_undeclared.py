@@ -23,7 +23,7 @@ rule = Rule(
 def check(event: Op | Write) -> Iterator[Problem]:
     for tensor, axis, offset, loop in walks(event):
         size, stop = integer(tensor.size(axis)), loop.range.stop
-        if tensor.kind != "argument" or size is None:
+        if tensor.kind != "argument" or size is None or (offset.terms or {}).get(loop) is None:
             continue
         if isinstance(stop, Symbol) and all(isinstance(atom, Axis | str) for atom in stop.atoms):
             message = (

@@ -11,7 +11,8 @@ rule = Rule(
     "One loop body is one graph, so what is read from a tensor cannot be assembled back into it there, unless "
     "an earlier loop assembled it: F21001 or F21007. Assembling into the result of an operation in the same body "
     "fails with F21005.",
-    "Read from one tensor and assemble into another, or write in a separate `pypto.loop`.",
+    "To update a tensor in place, give the kernel a second parameter to assemble into, and pass the tensor twice: "
+    "`kernel(x, x)`. Otherwise assemble into another tensor.",
     bad=impl("old = pypto.view(x, [64, 64], [0, 0])", "pypto.assemble(old + 1.0, [0, 0], x)", "out[:] = x * 1.0"),
     good=impl("old = pypto.view(x, [64, 64], [0, 0])", "pypto.assemble(old + 1.0, [0, 0], out)"),
 )

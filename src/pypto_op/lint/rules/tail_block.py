@@ -1,7 +1,18 @@
 from collections.abc import Iterator
 
 from pypto_op.lint.analysis.events import Loop, Op
-from pypto_op.lint.analysis.values import UNKNOWN, Items, Symbol, Tensor, Value, integer, integers, is_none, known_items
+from pypto_op.lint.analysis.values import (
+    UNKNOWN,
+    Axis,
+    Items,
+    Symbol,
+    Tensor,
+    Value,
+    integer,
+    integers,
+    is_none,
+    known_items,
+)
 from pypto_op.lint.examples import looping
 from pypto_op.lint.rule import Problem, Rule
 from pypto_op.lint.rules._shared import enclosing_loops, label, walks
@@ -35,7 +46,9 @@ def check_view(op: Op) -> Iterator[Problem]:
         elif (
             not op.is_slice
             and is_none(op.args.get("valid_shape"))
-            and (isinstance(tensor.size(axis), Symbol) or (overrun or 0) > 0)
+            and (
+                (isinstance(tensor.size(axis), Symbol) and not _counts_whole_blocks(loop, offset)) or (overrun or 0) > 0
+            )
         ):
             yield Problem(f"the last block of {label(tensor)} may be short, but the view has no `valid_shape`")
 
@@ -47,6 +60,16 @@ def check_reshape(op: Op) -> Iterator[Problem]:
         yield Problem(
             "this reshapes a block that may be short, without `valid_shape`", fix="Pass the reshaped `valid_shape`."
         )
+
+
+def _counts_whole_blocks(loop: Loop, offset: Symbol) -> bool:
+    """A loop over another tensor's axis, such as the sequences, or over the heads of one, divides nothing."""
+    stop = loop.range.stop
+    if integer(loop.range.step) != 1:
+        return False
+    if isinstance(stop, Symbol):
+        return bool(stop.terms) and all(isinstance(term, Axis) for term in stop.terms or ())
+    return any(isinstance(atom, Loop) and atom is not loop for atom in offset.atoms)
 
 
 def _overrun(size: Value, block: Value, offset: Symbol, loop: Loop) -> int | None:

@@ -1,7 +1,8 @@
 import ast
+import re
 from collections.abc import Iterator
 
-from pypto_op.lint.analysis.events import Assertion, Finished
+from pypto_op.lint.analysis.events import Assertion, Finished, Program
 from pypto_op.lint.examples import script
 from pypto_op.lint.rule import Problem, Rule
 from pypto_op.lint.rules._shared import comparisons, uses_runner
@@ -10,13 +11,18 @@ rule = Rule(
     "test-compare",
     "error",
     "A test compares with the toolkit's runner, `detailed_tensor_compare` or `assert_allclose`. A bare threshold or "
-    "`allclose` hides where and how far the values differ, and mishandles NaN or broadcasts a wrong shape.",
+    "`allclose` hides where and how far the values differ, and mishandles NaN or broadcasts a wrong shape, so it "
+    "gets a warning. Only a test that compares nothing gets an error.",
     "Use `pypto_op.cli.script`, `detailed_tensor_compare` or `numpy.testing.assert_allclose`.",
-    bad=script("assert_allclose(got, want, rtol=1e-3, atol=1e-3)", "assert (got - want).abs().max() < 1e-3"),
+    bad=script("assert_allclose(got, want, rtol=1e-3, atol=1e-3)", "print(got, want)"),
     good=script(),
     fails_on_pypto=False,
     is_convention=True,
 )
+
+
+_COMPARISON = re.compile("compar|close|equal|match|verify|check_(res|out|prec)|^(eq|ne|sub|dist)$", re.IGNORECASE)
+_ABOUT_NO_VALUE = re.compile(r"shape|dtype|device|time|counter|args\.|len\(")
 
 
 @rule.on(Finished)
@@ -25,7 +31,7 @@ def check(event: Finished) -> Iterator[Problem]:
     if event.role.kind != "test":
         return
     problems = [
-        Problem("the difference is judged by a bare threshold", found.node)
+        Problem("the difference is judged by a bare threshold", found.node, is_uncertain=True)
         for found in program.events
         if isinstance(found, Assertion) and (isinstance(found.node, ast.Assert) or not comparisons(program))
     ]
@@ -34,11 +40,28 @@ def check(event: Finished) -> Iterator[Problem]:
         for call in program.calls
         if call.name.endswith((".allclose", ".isclose")) and not call.name.startswith("math.")
     ]
-    problems += [Problem(f"`{call.name}` says nothing about a mismatch", call.node) for call in loose]
+    problems += [Problem(f"`{call.name}` says nothing about a mismatch", call.node, True) for call in loose]
     if not problems and not comparisons(program) and not uses_runner(program):
         wrapper_calls = [call.node for call in program.calls if call.name.endswith("_wrapper")]
-        has_helper = any("compare" in call.name or "close" in call.name for call in program.calls)
-        problems = [
-            Problem("the test never compares the result with the golden's", next(iter(wrapper_calls), None), has_helper)
-        ]
+        if not _compares_by_hand(program):
+            problems = [
+                Problem("the test never compares the result with the golden's", next(iter(wrapper_calls), None))
+            ]
     yield from problems
+
+
+def _compares_by_hand(program: Program) -> bool:
+    """It subtracts or equates two values that are no constants, or calls something that is named for that."""
+
+    def compares(node: ast.AST) -> bool:
+        match node:
+            case ast.BinOp(left, ast.Sub(), right) | ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]):
+                return not any(
+                    isinstance(side, ast.Constant) or _ABOUT_NO_VALUE.search(ast.unparse(side))
+                    for side in (left, right)
+                )
+            case ast.Call(ast.Name(name) | ast.Attribute(attr=name)):
+                return bool(_COMPARISON.search(name))
+        return False
+
+    return any(map(compares, ast.walk(program.source.tree)))

@@ -13,8 +13,9 @@ from pypto_op.scaffold.generate import add_missing
 from pypto_op.scaffold.journal import finish_interrupted
 from pypto_op.scaffold.own_code import golden_source, own_facts
 from pypto_op.scaffold.own_code.golden_source import GoldenParameter
+from pypto_op.scaffold.own_code.guesses import DEFAULT_WIDTH, guesses
 from pypto_op.scaffold.own_code.kernel_source import KernelSource
-from pypto_op.scaffold.own_code.signature import DEFAULT_WIDTH, axes_of, discover, guesses
+from pypto_op.scaffold.own_code.signature import axes_of, discover
 from pypto_op.scaffold.own_code.skeleton import width_names
 from pypto_op.scaffold.render import Facts, operator_files
 from pypto_op.scaffold.workspace.pin import own_pin
@@ -24,6 +25,7 @@ from pypto_op.spec.layout import OPERATORS
 from pypto_op.spec.python_source import PythonSource, read_source
 
 Say = Callable[[str], object]
+MOST_WIDTHS = 8
 
 
 def adopt(operator: Operator, given: Inputs, say: Say) -> None:
@@ -36,7 +38,7 @@ def adopt(operator: Operator, given: Inputs, say: Say) -> None:
     present = [operator.golden.name, operator.impl.name]
     if operator.cases_file.exists():
         present.append("eval/test_cases.json")
-    has_signature = operator.manifest.inputs if operator.spec.exists() else facts["manifest"]["inputs"]
+    has_signature = facts["manifest"]["inputs"] or operator.manifest.inputs
     if operator.inputs_file.exists() or not has_signature:
         present.append("eval/test_inputs.py")
     added = resumed + add_missing(operator.path, operator_files(facts, without=present))
@@ -51,8 +53,8 @@ def adopt(operator: Operator, given: Inputs, say: Say) -> None:
 
 def _facts(operator: Operator, given: Inputs, say: Say) -> Facts:
     reference, impl = read_source(operator.golden), read_source(operator.impl)
-    golden = _entry_point(reference, f"{operator.name}_golden")
-    wrapper = _entry_point(impl, f"{operator.name}_wrapper")
+    golden_name, golden = _entry_point(reference, f"{operator.name}_golden")
+    wrapper_name, wrapper = _entry_point(impl, f"{operator.name}_wrapper")
     kernel = KernelSource(impl)
     inputs: Inputs = {}
     outputs: Inputs = {}
@@ -63,10 +65,17 @@ def _facts(operator: Operator, given: Inputs, say: Say) -> Facts:
         annotated, fixed = _in_own_names(annotated, operator)
         declared = own_facts.declared_inputs(parameters, annotated, given)
         scalars = own_facts.scalars_of(parameters, declared)
-        dtype = next((t.dtype for t in declared.values() if t.dtype and "float" in t.dtype), DTYPES[0].torch)
-        tries = guesses(declared, dtype, [*kernel.widths(), DEFAULT_WIDTH, *golden_source.widths(reference.tree)])
+        floats = [t.dtype for t in declared.values() if t.dtype and "float" in t.dtype]
+        dtypes = [*floats, *kernel.dtypes(), *(each.torch for each in DTYPES)]
+        widths = [
+            *kernel.widths(),
+            DEFAULT_WIDTH,
+            *golden_source.widths(reference.tree),
+            *golden_source.widths(impl.tree),
+        ]
+        tries = guesses(declared, dtypes, list(dict.fromkeys(widths))[:MOST_WIDTHS])
         try:
-            signature = discover(operator, operator.golden, golden.name, scalars, tries)
+            signature = discover(operator, operator.golden, golden_name, scalars, tries, wrapper_name)
             inputs, outputs = signature.inputs, own_facts.named_outputs(golden, parameters, signature)
         except UserError as error:
             if not all(tensor.shape for tensor in declared.values()):
@@ -80,22 +89,30 @@ def _facts(operator: Operator, given: Inputs, say: Say) -> Facts:
     facts = own_facts.own_facts(answers, golden, inputs, outputs, scalars, kernel.tile_shapes(), fixed)
     if not inputs:
         facts |= _from_cases(operator, facts)
+    elif operator.spec.exists() and not operator.manifest.inputs:  # it is the user's, so the cases hold the shapes
+        for case in facts["cases"]:
+            case["shape"] |= {name: tensor.shape for name, tensor in inputs.items()}
     return facts | {
-        "golden": [operator.golden.stem, golden.name],
-        "wrapper": [operator.impl.stem, wrapper.name],
+        "golden": [operator.golden.stem, golden_name],
+        "wrapper": [operator.impl.stem, wrapper_name],
         "folder": shown(operator.path),
         "is_adopted": True,
         "origin": "Adopted: the golden and the impl came first.",
     }
 
 
-def _entry_point(source: PythonSource, name: str) -> ast.FunctionDef:
-    defined = source.functions
+def _entry_point(source: PythonSource, name: str) -> tuple[str, ast.FunctionDef]:
+    """Its name, which may be an alias as in `add_wrapper = add_4`, and its definition."""
+    defined = dict(source.functions)
+    for statement in source.tree.body:
+        match statement:
+            case ast.Assign([ast.Name(alias)], ast.Name(original)) if original in defined:
+                defined[alias] = defined[original]
     suffix = name[name.rindex("_") :]
     choices = [name] if name in defined else [other for other in defined if other.endswith(suffix)]
     if len(choices) != 1:
         raise UserError(f"{shown(source.path)} defines no function {name}; give the entry point that name")
-    return defined[choices[0]]
+    return choices[0], defined[choices[0]]
 
 
 def _makes_its_own_inputs(operator: Operator) -> bool:
@@ -109,7 +126,7 @@ def _from_cases(operator: Operator, facts: Facts) -> Facts:
     cases = operator.cases
     varying = [axis for axis, length in cases[0].dims.items() if any(c.dims.get(axis) != length for c in cases)]
     typical = next((case for case in cases if case.level == 1), cases[0])
-    shapes = [*typical.inputs.shapes.values(), list(typical.dims.values())]
+    shapes = [*typical.inputs.shapes.values(), typical.dims]
     dtypes = list(dict.fromkeys(dtype for case in cases for dtype in case.inputs.dtypes.values()))
     manifest = facts["manifest"] | {"dynamic_axes": varying, "p0_shapes": shapes[:1]}
     return {"manifest": manifest, "dtypes": dtypes or facts["dtypes"]}

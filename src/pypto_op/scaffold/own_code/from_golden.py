@@ -8,7 +8,8 @@ from pypto_op.records.signature import Inputs
 from pypto_op.scaffold.answers import Answers
 from pypto_op.scaffold.generate import create, operator_folder
 from pypto_op.scaffold.own_code import golden_source, own_facts
-from pypto_op.scaffold.own_code.signature import DEFAULT_WIDTH, discover, guesses
+from pypto_op.scaffold.own_code.guesses import DEFAULT_WIDTH, guesses
+from pypto_op.scaffold.own_code.signature import discover
 from pypto_op.scaffold.own_code.skeleton import skeleton
 from pypto_op.scaffold.render import operator_files
 from pypto_op.spec.folder import Operator
@@ -27,7 +28,7 @@ def from_golden(answers: Answers, golden: str, given: Inputs, workspace: Path, s
 
     name = f"{answers.op}_golden"
     source = golden_source.renamed(original, function, name)
-    tries = guesses(declared, answers.dtype.torch, [DEFAULT_WIDTH, *golden_source.widths(original.tree)])
+    tries = guesses(declared, [answers.dtype.torch], [DEFAULT_WIDTH, *golden_source.widths(original.tree)])
     with tempfile.TemporaryDirectory() as scratch:  # try the copy, which cannot import the original's neighbours
         copy = Path(scratch, f"{name}.py")
         copy.write_text(source, encoding="utf-8")

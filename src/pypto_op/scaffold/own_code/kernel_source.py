@@ -9,13 +9,14 @@ from pypto_op.lint.analysis.shapes import TILE_SETTERS, tile_shape
 from pypto_op.lint.analysis.values import Data, External, Tensor, Value, integer
 from pypto_op.lint.api import PROBED_VERSION, api_for
 from pypto_op.lint.source import Source
-from pypto_op.scaffold.own_code.signature import DEFAULT_WIDTH
+from pypto_op.scaffold.own_code.guesses import DEFAULT_WIDTH
 from pypto_op.spec.dtypes import find_dtype
-from pypto_op.spec.manifest import TensorSpec
 from pypto_op.spec.python_source import PythonSource
+from pypto_op.spec.tensors import TensorSpec
 
 AXIS_NAMES = "MSTUVW"
-_KEEP_THE_SHAPE = {f"Tensor.{name}" for name in ("to", "contiguous", "float", "half", "type_as", "npu")}
+_CASTS = {f"Tensor.{name}" for name in ("to", "float", "half", "bfloat16", "type_as")}
+_KEEP_THE_SHAPE = {*_CASTS, "Tensor.contiguous", "Tensor.npu"}
 
 
 class KernelSource:
@@ -23,7 +24,7 @@ class KernelSource:
         self._program = analyse(Source(source.path, source.text), api_for(PROBED_VERSION))
 
     def inputs(self, wrapper: ast.FunctionDef) -> dict[str, TensorSpec]:
-        """The annotations, by the wrapper's parameter that each receives. One that is reshaped keeps its dtype only."""
+        """The annotations, by the wrapper's parameter that each receives, less what a reshape or a cast hides."""
         found = {}
         for run in (run for run in self._program.runs if run.name == wrapper.name):
             names = {value: name for name, value in run.arguments.items()}
@@ -33,6 +34,7 @@ class KernelSource:
                     passed, tensor = launch.arguments.get(position, parameter.name), _declared(parameter.annotation)
                     while tensor and isinstance(passed, Data) and passed not in names and passed.sources:
                         tensor = tensor if made_by.get(passed) in _KEEP_THE_SHAPE else TensorSpec(dtype=tensor.dtype)
+                        tensor = TensorSpec(tensor.shape) if made_by.get(passed) in _CASTS else tensor
                         passed = passed.sources[0]
                     if tensor and passed in names:
                         found[names[passed]] = tensor
@@ -40,8 +42,14 @@ class KernelSource:
 
     def widths(self) -> list[int]:
         """The fixed lengths of last axes."""
-        tensors = [_declared(each.annotation) for kernel in self._program.kernels for each in kernel.parameters]
-        return [tensor.shape[-1] for tensor in tensors if tensor and tensor.shape and isinstance(tensor.shape[-1], int)]
+        return [each.shape[-1] for each in self._annotations() if each.shape and isinstance(each.shape[-1], int)]
+
+    def dtypes(self) -> list[str]:
+        return [each.dtype for each in self._annotations() if each.dtype]
+
+    def _annotations(self) -> list[TensorSpec]:
+        parameters = [each for kernel in self._program.kernels for each in kernel.parameters]
+        return [tensor for each in parameters if (tensor := _declared(each.annotation))]
 
     def tile_shapes(self) -> dict[str, list[Any]]:
         """The distinct tile shapes, or nothing if any is not a constant."""

@@ -5,10 +5,10 @@ from typing import Any
 
 from pypto_op.errors import UserError
 from pypto_op.scaffold.own_code.golden_source import GoldenParameter
-from pypto_op.scaffold.own_code.signature import InferredSignature, axes_of
+from pypto_op.scaffold.own_code.signature import AXIS, InferredSignature, axes_of
 from pypto_op.scaffold.render import sized
 from pypto_op.spec.expressions import Shape
-from pypto_op.spec.manifest import TensorSpec
+from pypto_op.spec.tensors import TensorSpec
 
 BLOCK_ROWS = 16
 WIDTH_NAMES = "NKHDEFG"
@@ -46,10 +46,10 @@ def skeleton(
     taken = {*(parameter.name for parameter in parameters), *outputs}
     names = {word: free_name(word, taken) for word in ("m", "i", "start", "rows", "block")}
     lengths = {
-        axis: f"{name}.shape[{index}]"
+        found[1]: f"({name}.shape[{index}] - {found[2]})" if found[2] else f"{name}.shape[{index}]"
         for name, tensor in reversed(signature.inputs.items())
         for index, axis in enumerate(tensor.shape or [])
-        if isinstance(axis, str)
+        if isinstance(axis, str) and (found := AXIS.fullmatch(axis))
     }
     widths = width_names([*signature.inputs.values(), *outputs.values()], taken)
     lengths |= {name: name for name in widths}
@@ -58,7 +58,12 @@ def skeleton(
     def described(name: str, tensor: TensorSpec) -> dict[str, Any]:
         return _tensor(name, tensor, walked, names, lengths, widths) | {"variable": free_name(f"{name}_block", taken)}
 
-    results = [described(name, tensor) for name, tensor in outputs.items()]
+    # A kernel cannot read and assemble one parameter, so an input that it updates is passed twice.
+    updated = {free_name(f"{name}_out", taken): name for name, tensor in signature.inputs.items() if tensor.inplace}
+    results = [described(name, tensor) for name, tensor in outputs.items() if name not in signature.inputs]
+    results += [
+        described(name, signature.inputs[original]) | {"updates": original} for name, original in updated.items()
+    ]
     loops = any(result["in_loop"] for result in results)
     numbers = {p.name: type(p.value).__name__ for p in parameters if isinstance(p.value, int | float)}
     return names | {
@@ -102,6 +107,7 @@ def _tensor(
     last = shape[-1]
     return {
         "name": name,
+        "is_updated": tensor.inplace,
         "is_scalar": not tensor.shape,
         "in_loop": walked in shape,
         "dtype": dtype,

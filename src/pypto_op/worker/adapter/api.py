@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
+from types import FrameType
 from typing import TYPE_CHECKING, Any
+from unittest import mock
 
 import pypto
 import torch
 
-from pypto_op.records.outcome import DeviceSetup, Failure, Options
+from pypto_op.records.outcome import DeviceSetup, Failure, Options, Site
 from pypto_op.records.script import KernelRun
 from pypto_op.spec.conformance import ConformanceCase
 from pypto_op.worker.adapter import canary, conformance, cost_model, native
@@ -17,7 +19,7 @@ from pypto_op.worker.adapter.capturing.capture import Capture
 from pypto_op.worker.adapter.capturing.recorder import Recorder
 from pypto_op.worker.adapter.graph_api import GraphApi
 from pypto_op.worker.adapter.jit import jit_class
-from pypto_op.worker.adapter.launch import Launcher
+from pypto_op.worker.adapter.launch import Launcher, refuse_misfits
 from pypto_op.worker.adapter.tracing import hooks
 from pypto_op.worker.adapter.versions import internals
 from pypto_op.worker.adapter.versions.interface import Rewrite
@@ -47,6 +49,10 @@ class Adapter:
         """Launch with no checks, which would take longer than a kernel does. Gives the names of those launched."""
         return self._launcher.unobserved()
 
+    def checking_arguments_only(self) -> AbstractContextManager[object]:
+        """A launch then raises Failure unless its tensors fit the annotations, and does nothing more."""
+        return mock.patch.object(jit_class, "_execute_kernel", refuse_misfits)
+
     def compile_for(self, stated_chips: tuple[str, ...]) -> None:
         """Or for those of --chip. On a device, PyPTO compiles for the chip that it finds."""
         self._launcher.chips = self._launcher.options.chips_for(stated_chips)
@@ -69,6 +75,13 @@ class Adapter:
         """Collects the values inside each kernel: from the interpreter, or else in buffers on a device."""
         hooks.install(self._launcher.mode)
         return Buffers(self._launcher, rewrite, buffers_on) if buffers_on else Capture(self._launcher, rewrite)
+
+    @staticmethod
+    def kernel_scope(frame: FrameType | None) -> tuple[Site, dict[str, Any]] | None:
+        """The line and the variables of the kernel that `frame` is part of recording."""
+        while frame and not (site := internals.statement_site(frame)):
+            frame = frame.f_back
+        return (site, internals.variables_in(frame)) if frame and site else None
 
     def use_cost_model(self) -> None:
         """From now on kernels are simulated, and compute nothing."""

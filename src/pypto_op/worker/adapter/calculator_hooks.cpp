@@ -202,6 +202,19 @@ void offer_to_python(void (*&typed_entry)(Arguments...), const char *entry_name)
     };
 }
 
+// Python decides what comes of reducing no elements.
+template <auto Member>
+void offer_when_empty(void (*&entry)(const TensorData &, const TensorData &, int), const char *operation) {
+    static auto stock = entry;
+    static auto name = operation;
+    entry = [](const TensorData &out, const TensorData &in, int axis) {
+        if (std::find(in.shape.begin(), in.shape.end(), 0) == in.shape.end()) return stock(out, in, axis);
+        std::vector<Value> values;
+        add(values, out), add(values, in);
+        if (handler(name, values.data(), values.size()) == LEFT_TO_CALCULATOR) stock(out, in, axis);
+    };
+}
+
 // Applies a hook to an entry, if this PyPTO has it.
 #define HOOK(hook, name, ...)                                                                    \
     overloaded{[](auto &t) -> decltype(void(t.name)) {                                            \
@@ -237,6 +250,8 @@ extern "C" void hooks_install(Callback python_callback, Handler python_handler) 
     OFFER(Fmod), OFFER(FmodS), OFFER(Remainder), OFFER(RemainderS), OFFER(RemainderRS);
     OFFER(WhereTS), OFFER(WhereST), OFFER(WhereSS), OFFER(OneHot), OFFER(Gather), OFFER(GatherElements);
     OFFER(Scatter), OFFER(ScatterElement), OFFER(ScatterUpdate), OFFER(IndexAdd), OFFER(IndexPut);
+#define EMPTY(name, operation) HOOK(offer_when_empty, name, "Empty " operation)
+    EMPTY(RowSumSingle, "sum"), EMPTY(RowProdSingle, "prod"), EMPTY(RowMaxSingle, "amax"), EMPTY(RowMinSingle, "amin");
     hook_copy(table.Copy);
     hook_cast(table.Cast);
     hook_matmul(table.MatMul);

@@ -15,7 +15,7 @@ import torch
 from pypto_op.host import disk
 from pypto_op.records.outcome import Failure, Mode, Options, SanitizerFinding, Site
 from pypto_op.records.script import KernelRun
-from pypto_op.worker import forkserver
+from pypto_op.worker import debugger, forkserver
 from pypto_op.worker.adapter import cost_model, errors, interpreter, jit, refusals
 from pypto_op.worker.adapter.interpreter import Interpretation
 from pypto_op.worker.adapter.jit import jit_class
@@ -23,6 +23,7 @@ from pypto_op.worker.adapter.kernel_failure import interpreter_failure, kernel_f
 from pypto_op.worker.adapter.repairs import limits
 from pypto_op.worker.adapter.tracing import hooks
 from pypto_op.worker.adapter.tracing.observers import Observer, observing
+from pypto_op.worker.adapter.tracing.steering import Steering
 from pypto_op.worker.adapter.tracing.tracer import PROBE, MatmulFinder, Tracer
 from pypto_op.worker.adapter.versions import internals
 from pypto_op.worker.checks import poison
@@ -121,6 +122,7 @@ class Launcher:
         with self._provenance.paused() if self._provenance else contextlib.nullcontext(), working_in(self.folder):
             launch = _describe(kernel, tensors, definitions)
             refusals.check_tensors(launch, tensors)
+            refusals.check_aliases(launch, definitions)
             warnings = [] if self.mode == "npu" else refusals.check_annotations(launch, kernel, tensors, definitions)
             try:
                 if self.mode == "cpu":
@@ -143,7 +145,7 @@ class Launcher:
         execute = {"cpu": interpreter.check, "sim": interpreter.simulate, "npu": _on_device}[self.mode]
         others = [] if self.mode == "cpu" else [make(tracer) for make in self.observers]
         try:
-            with observing(tracer if hooks.are_installed() else MatmulFinder(launch), *others):
+            with observing(*([tracer, Steering(tracer)] if hooks.are_installed() else [MatmulFinder(launch)]), *others):
                 execute(kernel, tensors, definitions)
         except Exception as error:
             refusal = self.broken_limit(launch) or (self.mode == "cpu" and limits.refusal(launch))
@@ -151,6 +153,8 @@ class Launcher:
         if refusal := self.broken_limit(launch):
             raise refusal
         launch.findings = [] if self.mode == "npu" else hazards(launch)
+        for argument, lengths in launch.lengths.items():
+            lengths.values = tensors[argument].flatten().tolist()
 
     def broken_limit(self, launch: Trace) -> Failure | None:
         """PyPTO's own refusal, where it has one, names no legal form. On a device, the device decides."""
@@ -164,11 +168,13 @@ class Launcher:
         self._compile(unchanged, kernel, tensors, definitions)
         if refusal := limits.refusal(unchanged) or refusals.memory_refusal(unchanged, tensors, self._memory_bytes):
             raise refusal
+        launch.lengths, launch.offsets, launch.bounds = unchanged.lengths, unchanged.offsets, unchanged.bounds
         poisoned, tracer = self._poisoned(tensors), Tracer(launch, self.probing)
         interpretation = Interpretation(tracer, self.chips[0])
         indices = {n: each.clone() for n, each in enumerate(tensors) if each.dtype in (torch.int32, torch.int64)}
         try:
-            with observing(tracer, *(make(tracer) for make in self.observers)), reading_probes(tracer):
+            observers = [tracer, *(make(tracer) for make in self.observers)]
+            with observing(*observers), reading_probes(tracer), debugger.ignoring_breakpoints():
                 interpreter.interpret(interpretation, kernel, tensors, definitions)
         except Exception as error:
             if (
@@ -207,6 +213,13 @@ def working_in(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.chdir(before)
+
+
+def refuse_misfits(kernel: Any, tensors: Tensors, definitions: Sequence[Any]) -> None:
+    launch = _describe(kernel, tensors, definitions)
+    for warning in refusals.check_annotations(launch, kernel, tensors, definitions):
+        if not any(tensor.dtype == torch.uint8 for tensor in tensors):  # which often stands for bool
+            raise Failure("signature", warning.message, launch.site)
 
 
 def _raising_our_failures(call: Callable[..., Any]) -> Callable[..., Any]:

@@ -26,6 +26,18 @@ def check_tensors(launch: Trace, tensors: Sequence[torch.Tensor]) -> None:
             raise _refusal(launch, argument.name, "is not contiguous; call .contiguous() in the wrapper")
 
 
+def check_aliases(launch: Trace, definitions: Sequence[Any]) -> None:
+    """PyPTO writes a parameter's name into its annotation, so one that is shared keeps only the last."""
+    first: dict[int, str] = {}
+    for argument, definition in zip(launch.arguments, definitions, strict=True):
+        if (other := first.setdefault(id(definition), argument.name)) != argument.name:
+            message = (
+                f"{launch.kernel}'s parameters {other!r} and {argument.name!r} are annotated with one type alias, so "
+                "PyPTO takes them for one tensor; write pypto.Tensor(...) out for each"
+            )
+            raise Failure("kernel", message, launch.site)
+
+
 def check_annotations(
     launch: Trace, kernel: Any, tensors: Sequence[torch.Tensor], definitions: Sequence[Any]
 ) -> list[SanitizerFinding]:

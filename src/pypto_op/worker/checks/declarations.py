@@ -13,8 +13,9 @@ from pypto_op.records.reasons import Reason
 from pypto_op.spec.cases import ANY_TENSOR, Case, Tensors
 from pypto_op.spec.expressions import resolve_shape
 from pypto_op.spec.folder import Operator
-from pypto_op.spec.manifest import TensorSpec
-from pypto_op.worker.inputs.from_spec import dtype_of
+from pypto_op.spec.manifest import Manifest
+from pypto_op.spec.tensors import TensorSpec
+from pypto_op.worker.inputs.random_values import breach_of_kind
 from pypto_op.worker.numerics.compare import dtype_name
 from pypto_op.worker.numerics.leaves import leaves, tensors
 
@@ -26,7 +27,7 @@ def check_inputs(operator: Operator, case: Case, made: Mapping[str, Any], parame
     source = shown(operator.inputs_file)
     given = {name: value for name, value in made.items() if torch.is_tensor(value)}
     signature = _in_order(operator.manifest.inputs, given, {*made, *operator.vocabulary}, "SPEC.md", source)
-    _check(operator, case, source, given, signature, case.inputs)
+    _check(operator, case, source, given, signature, case.inputs, made)
     for name, value in made.items():
         stated = parameters.get(name)
         if (
@@ -36,6 +37,10 @@ def check_inputs(operator: Operator, case: Case, made: Mapping[str, Any], parame
         ):
             author = "the case" if name in case.inputs.values else "SPEC.md"
             raise UserError(f"{source} gives {name} = {value} in case {case.id}, but {author} says {stated}")
+    check_dtype_given(case, made, source)
+
+
+def check_dtype_given(case: Case, made: Mapping[str, Any], source: str) -> None:
     wanted, dtypes = case.inputs.dtypes.get(ANY_TENSOR), [dtype_name(tensor) for tensor in tensors(made)]
     if wanted and dtypes and wanted not in [*dtypes, *case.outputs.dtypes.values()]:
         raise UserError(f"{source} gives no input the dtype {wanted} in case {case.id}, which asks for it")
@@ -61,13 +66,14 @@ def check_outputs(operator: Operator, case: Case, returned: Any, inputs_after: M
         _in_order(in_case.dtypes, outputs, [ANY_TENSOR, *inputs_after], case.where, source),
     )
     found = {name: leaf for name, leaf in outputs.items() if torch.is_tensor(leaf)}
-    _check(operator, case, source, found, signature, in_case)
+    _check(operator, case, source, found, signature, in_case, inputs_after)
 
 
 def check_all_taken(operator: Operator, case: Case, inputs: Mapping[str, Any], taken: Collection[str]) -> list[Reason]:
     """Refuses a tensor or a parameter that neither the golden nor the wrapper takes. Other leftovers get a remark."""
     manifest = operator.manifest
     shapes = [spec.shape for spec in (*manifest.inputs.values(), *manifest.outputs.values())]
+    shapes += [list(map(str, spec.range or ())) for spec in manifest.inputs.values()]
     shapes += [*case.inputs.shapes.values(), *case.outputs.shapes.values()]
     formulas = repr([shapes, manifest.shape_constraints, manifest.default_params.values(), manifest.roofline])
     used = {*taken, *re.findall(r"\w+", formulas), "description", "name"}
@@ -107,6 +113,7 @@ def _check(
     found: Mapping[str, torch.Tensor],
     signature: Mapping[str, TensorSpec],
     in_case: Tensors,
+    inputs: Mapping[str, Any],
 ) -> None:
     sizes = {**operator.manifest.default_params, **case.inputs.values, **case.dims}
     for position, (name, tensor) in enumerate(found.items()):
@@ -114,13 +121,26 @@ def _check(
         shape, author = (in_case.shapes[key], "the case") if key in in_case.shapes else (spec.shape, "SPEC.md")
         conflict = _shape_conflict(tensor, shape, sizes) if isinstance(shape, list) else None
         own_dtype = in_case.dtypes.get(name) or (in_case.dtypes.get(key) if in_case is not case.inputs else None)
-        dtype = own_dtype or dtype_of(operator, spec, case.inputs.dtypes.get(ANY_TENSOR))
-        if not conflict and (own_dtype or spec.dtype) and dtype_name(tensor) not in (dtype, own_dtype or spec.dtype):
-            conflict, author = (f"the dtype {dtype_name(tensor)}", dtype), "the case" if own_dtype else "SPEC.md"
+        dtypes = [own_dtype] if own_dtype else _stated_dtypes(operator.manifest, case, name, spec, inputs)
+        if not conflict and dtypes and dtype_name(tensor) not in dtypes:
+            conflict, author = (f"the dtype {dtype_name(tensor)}", dtypes[0]), "the case" if own_dtype else "SPEC.md"
         if not conflict and in_case is case.inputs:
-            conflict, author = _range_conflict(tensor, spec.range), "SPEC.md"
+            bounds, author = spec.bounds({**operator.manifest.dims_of(_shapes(found)), **sizes}), "SPEC.md"
+            breach = breach_of_kind(tensor, spec, bounds) if spec.kind else None
+            conflict = (breach, f"that its kind is {spec.kind}") if breach else _range_conflict(tensor, bounds)
         if conflict:
             raise UserError(f"{source} gives {name} {conflict[0]} in case {case.id}, but {author} says {conflict[1]}")
+
+
+def _shapes(tensors: Mapping[str, torch.Tensor]) -> dict[str, list[int]]:
+    return {name: list(tensor.shape) for name, tensor in tensors.items()}
+
+
+def _stated_dtypes(manifest: Manifest, case: Case, name: str, spec: TensorSpec, inputs: Mapping[str, Any]) -> list[str]:
+    if torch.is_tensor(inputs.get(spec.same_as)):
+        return [dtype_name(inputs[spec.same_as])]
+    default = {key: dtype for key, dtype in case.inputs.dtypes.items() if key == ANY_TENSOR}
+    return [manifest.dtype_of(name, spec, default), *(spec.dtypes or [spec.dtype])] if spec.dtype else []
 
 
 def _shape_conflict(tensor: torch.Tensor, shape: list[int | str], sizes: Mapping[str, Any]) -> tuple[str, str] | None:

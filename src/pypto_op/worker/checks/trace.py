@@ -94,6 +94,14 @@ class Argument:
 
 
 @dataclass
+class Lengths:
+    """An integer argument whose values bound a loop or a valid shape."""
+
+    blocks: set[int] = field(default_factory=set)  # in which the kernel walks what it bounds
+    values: list[int] = field(default_factory=list)
+
+
+@dataclass
 class Trace:
     kernel: str
     site: Site
@@ -109,6 +117,9 @@ class Trace:
     findings: list[SanitizerFinding] = field(default_factory=list)
     lost_valid_shape: Site | None = None  # where a tail block is first used outside the loop body that computed it
     padding_reads: list[Site] = field(default_factory=list)  # where padding was poisoned
+    lengths: dict[int, Lengths] = field(default_factory=dict)  # by argument
+    offsets: set[int] = field(default_factory=set)  # the arguments whose values say where a block starts
+    bounds: set[float] = field(default_factory=set)  # the constants that the kernel starts from, or compares with
     multiplies_matrices: bool = False
     writes_in_place: bool = False  # otherwise than by assembling
 
@@ -131,7 +142,6 @@ class Trace:
     def block_sizes(self, argument: int, axis: int) -> set[int]:
         """The sizes of the blocks in which the kernel walks one axis of an argument."""
         walked = [access for access in self.accesses if access.buffer.argument == argument and access.loops]
-        walked = [access for access in walked if not access.is_scalar]
         return {access.block[axis] for access in walked if axis < len(access.block) and access.block[axis] > 0}
 
     def report_at_each(self, name: str, rule: str, severity: Severity, message: str) -> None:

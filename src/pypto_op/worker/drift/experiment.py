@@ -18,7 +18,7 @@ from pypto_op.worker.drift.values import Captured
 from pypto_op.worker.loaded_operator import LoadedOperator
 from pypto_op.worker.numerics import precision
 from pypto_op.worker.numerics.leaves import StructureMismatch
-from pypto_op.worker.numerics.tolerance import Policy
+from pypto_op.worker.numerics.tolerance import Policy, stated_for
 from pypto_op.worker.verification import outputs
 
 _USUAL_NOISE = 0.99  # a quantile, so that one element on a step of the function does not excuse the others
@@ -33,14 +33,14 @@ class Experiment:
         self.inputs = inputs_of(self.loaded, request.case, request.variation)
         self.execution: Execution | None = None
         with contextlib.suppress(*[Failure] * may_stop):
-            self.execution = self.loaded.run_wrapper(self.inputs, request.variation.partition)
+            self.execution = self.loaded.run_wrapper(self.inputs, request.variation)
         self.kernel = self._watcher.kernel.values()
         self.unfinished = None if self.execution else self._watcher.kernel.unfinished()
         with self._watcher.golden() as self.golden:
             self._reference = outputs.Reference(self.inputs, *self.loaded.run_golden(self.inputs))
         tensors = [value.tensor for value in self.kernel] + list(filter(torch.is_tensor, self.inputs.values()))
         self.policy = Policy(
-            [request.case.tolerance, request.operator.manifest.tolerance],
+            stated_for(request.operator.manifest, request.case, request.variation),
             frozenset(tensor.dtype for tensor in tensors),
             bool(self.execution and self.execution.multiplies_matrices),
         )

@@ -21,7 +21,7 @@ from pypto_op.worker.drift.difference import compare_value, per_iteration
 from pypto_op.worker.forkserver import announce
 from pypto_op.worker.inputs.making import clone
 from pypto_op.worker.loaded_operator import LoadedOperator
-from pypto_op.worker.numerics.tolerance import Policy
+from pypto_op.worker.numerics.tolerance import Policy, stated_for
 
 _CHUNK_AXIS = 2  # of the customary [batch, head, chunk, ...]
 
@@ -49,7 +49,7 @@ def inspect_case(device: Device, request: CaseRequest, module: int, name: str) -
     dtype = torch.float32 if expected.dtype == torch.float64 else expected.dtype
     execution = device.call(call, {**inputs, keyword: torch.zeros(expected.shape, dtype=dtype)})
     dtypes = frozenset(value.dtype for value in inputs.values() if torch.is_tensor(value))
-    policy = Policy([case.tolerance, operator.manifest.tolerance], dtypes, execution.multiplies_matrices)
+    policy = Policy(stated_for(operator.manifest, case, variation), dtypes, execution.multiplies_matrices)
     axis, step, order = _slicing(execution, keyword)
     sides = [torch.atleast_1d(side).split(step, axis) for side in (execution.inputs[keyword], expected)]
     per_iter = per_iteration(enumerate(compare_value(policy, Operands(*both)) for both in zip(*sides, strict=True)))

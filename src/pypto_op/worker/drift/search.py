@@ -7,6 +7,7 @@ from pypto_op.records.outcome import Site
 from pypto_op.records.run import CaseResult
 from pypto_op.worker.drift import describe
 from pypto_op.worker.drift.alignment.placement import Layout, Operands, Placement, Spot
+from pypto_op.worker.drift.alignment.rearrangement import is_rearranged
 from pypto_op.worker.drift.alignment.series import Series, grouped, split
 from pypto_op.worker.drift.blame import Blame
 from pypto_op.worker.drift.difference import compare_value
@@ -14,6 +15,8 @@ from pypto_op.worker.drift.experiment import Experiment
 from pypto_op.worker.drift.skipped import skipped_pass
 from pypto_op.worker.drift.values import Captured
 from pypto_op.worker.verification.outputs import Pair
+
+_SAME_DIRECTION = 0.9999
 
 
 class DriftSearch:
@@ -24,8 +27,8 @@ class DriftSearch:
         self._values = [value for value in experiment.kernel if value.label is None]
         self._series = split(self._values)
         self._golden = [value for value in experiment.golden if value.label is None]
-        leaves = zip(experiment.outputs, verdict.leaves, strict=False)
-        self._wrong = [(pair, leaf) for pair, leaf in leaves if leaf.mismatch]
+        wrong = {leaf.name: leaf for leaf in verdict.leaves if leaf.mismatch}
+        self._wrong = [(pair, wrong[pair.name]) for pair in experiment.outputs if pair.name in wrong]
         stores = {each: pair for each in self._series if (pair := self._output_of(each))}
         named = [each for each in self._series if each not in stores]
         self._paired = self._pair_outputs(stores) | self._pair_names(named, strict=set())
@@ -37,8 +40,12 @@ class DriftSearch:
             self._paired = {each: placement for each, placement in self._paired.items() if each not in again}
             self._paired |= self._pair_names(again, self._ambiguous)
             self._differences = experiment.differences(self._paired)
+        self._rearranged = {each for each in named if self._is_only_rearranged(each)}
+        self._paired = {each: placement for each, placement in self._paired.items() if each not in self._rearranged}
+        self._differences = experiment.differences(self._paired)
+        self._ambiguous -= self._rearranged
         for series, pair in stores.items():
-            if all(pair is not wrong for wrong, _ in self._wrong):  # verify decides whether an output is right
+            if all(pair is not other for other, _ in self._wrong):  # verify decides whether an output is right
                 for value in self._differences.keys() & set(series.values):
                     self._differences[value] = self._differences[value]._replace(problem="", error=0.0)
         self._blame = Blame(self._values, self._series, self._differences, self._output_error())
@@ -95,6 +102,17 @@ class DriftSearch:
                 confirmed.update(value.parents)
         return {each for each in ambiguous if all(value.is_constant or value not in confirmed for value in each.values)}
 
+    def _is_only_rearranged(self, series: Series) -> bool:
+        """Where both sides have the same loops and axes, another order is no layout, and may be the very fault."""
+        placement = self._paired.get(series)
+        if not placement or not any(self._differences[value].problem for value in placement.spots):
+            return False
+        golden = placement.golden.origin or placement.golden
+        has_same_axes = golden.first.tensor.squeeze().dim() == series.first.tensor.squeeze().dim()
+        if has_same_axes and (not golden.depth or golden.counts == series.counts):
+            return False
+        return is_rearranged(series, golden.values)
+
     def _output_error(self) -> float | None:
         if not self._verdict.leaves:
             return None
@@ -121,9 +139,32 @@ class DriftSearch:
         difference = self._differences[origin]
         problem = difference.problem or f"differs by up to {difference.max_abs_diff:.3g}, as much as the outputs do"
         found = describe.drift(origin, problem)
-        unchecked = sorted({(each.site.line, each.name) for each in sources if each not in self._differences})
+        if state := self._state_behind(origin, placements[origin].operands(origin)):
+            cause = f"the golden has no such value, but {origin.name} (line {origin.site.line}) is made from it"
+            found, sources = describe.drift(state, f"{cause}, and is wrong: {problem}"), self._sources(state)
+        unchecked = sorted(
+            {
+                (each.site.line, each.name)
+                for each in sources
+                if each not in self._differences and not each.is_constant and each.site.line != found.line
+                if not any(each in series.values for series in self._rearranged if series.name == each.name)
+            }
+        )
         found.unchecked_sources = [f"{name} (line {line})" for line, name in unchecked]
         return found
+
+    def _state_behind(self, origin: Captured, operands: Operands) -> Captured | None:
+        """The accumulator that a finished loop left, if an operand with one number to a row cannot be the cause."""
+        unchecked = [each for each in origin.parents if each not in self._differences]
+        whole = [each for each in unchecked if each.tensor.shape == origin.tensor.shape]
+        is_state = len(whole) == 1 and len(whole[0].passes) > len(origin.passes)
+        if not is_state or origin.write or operands.actual.dim() < 2 or operands.actual.shape[-1] < 3:
+            return None
+        is_named_alike = any(each.name == whole[0].name for each in self._golden)
+        is_carried = any(each.name == whole[0].name for each in self._sources(whole[0]))
+        ours, theirs = (side.float() - side.float().mean(-1, keepdim=True) for side in operands[:2])
+        is_row_factor = bool((torch.cosine_similarity(ours, theirs, dim=-1).abs() > _SAME_DIRECTION).all())
+        return whole[0] if is_carried and not (is_named_alike or is_row_factor) else None
 
     def _wrong_output(self) -> Drift | None:
         """All that the kernel stored is right, so the fault is in what it did not store, or stored elsewhere."""
@@ -149,9 +190,13 @@ class DriftSearch:
     def _unpaired(self) -> list[Unpaired]:
         ours, theirs = {value.name for value in self._values}, {value.name for value in self._golden}
         reasons = ("the golden has no such name", "no value of that name in the golden lines up with it")
+        rearranged = "the golden has the same values in another layout"
         unpaired = {
             (each.name, each.first.site): Unpaired(
-                each.name, each.first.site.line, "kernel", reasons[each.name in theirs]
+                each.name,
+                each.first.site.line,
+                "kernel",
+                rearranged if each in self._rearranged else reasons[each.name in theirs],
             )
             for each in self._series
             if each not in self._paired

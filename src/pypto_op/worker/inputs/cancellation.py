@@ -12,7 +12,8 @@ import torch
 from pypto_op.errors import UserError
 from pypto_op.spec.cases import Cancellation
 from pypto_op.spec.expressions import evaluate, parse
-from pypto_op.spec.manifest import Manifest, TensorSpec
+from pypto_op.spec.manifest import Manifest
+from pypto_op.spec.tensors import TensorSpec
 from pypto_op.worker.inputs.extremes import is_data
 from pypto_op.worker.numerics.precision import Golden, in_float64, widen
 
@@ -71,7 +72,7 @@ class _Problem:
         if not (isinstance(difference, ast.BinOp) and isinstance(difference.op, ast.Sub)):
             raise UserError(f"{where}: the expression must have the form A - B, not {stress.expression!r}")
         self._sides = ast.unparse(difference.left), ast.unparse(difference.right)
-        data = [name for name, value in inputs.items() if is_data(name, value)]
+        data = [name for name, value in inputs.items() if is_data(name, value, manifest)]
         named = [stress.target] if isinstance(stress.target, str) else stress.target
         # The target is the input to adjust. Older files name the output, and then every input is adjusted.
         self.targets = [name for name in named if name in data] or data
@@ -105,7 +106,7 @@ class _Problem:
         return values
 
     def _in_range(self, name: str, value: torch.Tensor) -> torch.Tensor:
-        bounds = self._manifest.inputs.get(name, TensorSpec()).range
+        bounds = self._manifest.inputs.get(name, TensorSpec()).bounds()
         return value.clamp(*bounds) if bounds else value
 
     def _evaluate(self, values: Tensors) -> tuple[torch.Tensor, torch.Tensor]:

@@ -11,7 +11,8 @@ from pypto_op.files import shown
 from pypto_op.spec.cases import ANY_TENSOR, Case, read_case
 from pypto_op.spec.expressions import resolve_shape
 from pypto_op.spec.folder import Operator, find_operator
-from pypto_op.spec.manifest import TensorSpec
+from pypto_op.spec.tensors import TensorSpec
+from pypto_op.worker.inputs.random_values import random_tensor
 
 
 def input_names(operator: str | Path) -> list[str]:
@@ -59,8 +60,8 @@ def from_signature(operator: Operator, case: Case, wanted: dict[str, Any]) -> di
         spec = declared.get(name, TensorSpec())
         shape = resolve_shape(shapes.pop(name), dims, f"{case.where}: shape of {name}") if name in shapes else None
         if shape is not None:
-            dtype = dtypes.get(name) or dtype_of(operator, spec, dtypes.get(ANY_TENSOR))
-            inputs[name] = random_tensor(shape, getattr(torch, dtype), spec.range)
+            dtype = getattr(torch, operator.manifest.dtype_of(name, spec, dtypes))
+            inputs[name] = random_tensor(shape, dtype, spec, dims, f"{case.where}: {name}")
     return inputs
 
 
@@ -75,26 +76,3 @@ def _renamed(case: Case, wanted: dict[str, Any], unfilled: list[str]) -> dict[st
         if closest(name, unfilled, 0.75) or not (name in in_order or is_output):
             raise UserError(f"{case.where}: the golden has no parameter {name!r}.{suggestion(name, wanted)}")
     return {**{name: name for name in names if name in wanted}, **in_order}
-
-
-def dtype_of(operator: Operator, spec: TensorSpec, case_dtype: str | None) -> str:
-    """The case's dtype replaces the operator's main one. An index or a float32 scale beside it keeps its own."""
-    manifest = operator.manifest
-    stated = [each.dtype for each in manifest.inputs.values() if each.dtype] or manifest.supported_dtypes
-    supported = [dtype for dtype in stated if dtype in (manifest.supported_dtypes or stated)]
-    if spec.dtype and spec.dtype not in ([dtype for dtype in supported if "float" in dtype][:1] or supported):
-        return spec.dtype
-    return case_dtype or spec.dtype or next(iter(manifest.supported_dtypes), "float32")
-
-
-def random_tensor(shape: list[int], dtype: torch.dtype, bounds: tuple[float, float] | None) -> torch.Tensor:
-    if dtype == torch.bool:
-        return torch.rand(shape) < 0.5
-    if not (dtype.is_floating_point or dtype.is_complex):
-        low, high = bounds or (max(torch.iinfo(dtype).min, -100), 100)
-        return torch.randint(int(low), int(high) + 1, shape).to(dtype)
-    values = torch.randn(shape, dtype=dtype if dtype.is_complex else torch.float32)
-    if bounds and not (bounds[0] <= -6 and bounds[1] >= 6):  # a wide range only limits what --full may try
-        low = max(bounds[0], min(bounds[1], 0) - 8)
-        values = low + (min(bounds[1], max(low, 0) + 8) - low) * torch.rand(shape)
-    return values.to(dtype)

@@ -15,7 +15,7 @@ from pypto_op.spec.cases import Case
 from pypto_op.spec.expressions import evaluate
 from pypto_op.spec.folder import Operator
 from pypto_op.worker import user_code
-from pypto_op.worker.checks.declarations import check_inputs
+from pypto_op.worker.checks.declarations import check_dtype_given, check_inputs
 from pypto_op.worker.inputs.from_spec import from_signature
 
 
@@ -35,6 +35,8 @@ def make_inputs(operator: Operator, case: Case, golden: Callable[..., Any]) -> d
     parameters = {**_usable_defaults(defaults, case, wanted), **case.inputs.values}
     if operator.inputs_file.exists():
         check_inputs(operator, case, made, parameters)
+    elif operator.manifest.relates_dtypes:
+        check_dtype_given(case, made, "SPEC.md")
     inputs = {**parameters, **made}
     for name, parameter in wanted.items():
         if name not in inputs and parameter.default is parameter.empty:

@@ -8,11 +8,14 @@ from typing import Literal
 import torch
 
 from pypto_op.records.reasons import Reason
+from pypto_op.spec.cases import Case
 from pypto_op.spec.fields import StatedTolerance
+from pypto_op.spec.manifest import Manifest
+from pypto_op.spec.variations import Variation
 from pypto_op.worker.numerics.compare import Comparison
 
 # Who chose the inputs: the author, or the toolkit by changing the shape, the values, or by making terms cancel.
-Basis = Literal["declared", "shape", "values", "cancellation"]
+Basis = Literal["declared", "shape", "values", "zeros", "cancellation"]
 
 LOW_PRECISION_MATMUL = 1e-2
 DERIVED_HEADROOM = 2  # the author sized the tolerance on a few cases, and dozens more will find its tail
@@ -131,7 +134,7 @@ class Policy:
     def _judge(self, actual: torch.Tensor, expected: torch.Tensor, leniency: Leniency) -> Judgement:
         given = self.tolerance(expected.dtype)
         is_float = _default(expected.dtype) > 0
-        if is_float and self.basis in ("shape", "values"):
+        if is_float and self.basis in ("shape", "values", "zeros"):
             given = Tolerance(given.rtol * DERIVED_HEADROOM, given.atol * DERIVED_HEADROOM * max(leniency.growth, 1))
         scale = scale_of(expected)
         if self.basis == "shape" and expected.numel() < FEW_ELEMENTS and 0 < leniency.growth < 1:
@@ -143,7 +146,8 @@ class Policy:
         comparison = Comparison(actual, expected, tolerance.rtol, tolerance.atol, slack)
         if slack is None or not slack.any() or not comparison.all_close:
             return Judgement(comparison, remarks)
-        remarks.append(Reason.of("golden_noise", slack=float(slack.max())))
+        if slack.isfinite().all():
+            remarks.append(Reason.of("golden_noise", slack=float(slack.max())))
         # Made-up values often give exact zeros; in the author's case, zeros with noise mean that all was rounded away.
         is_meaningless = float(slack.median()) > scale and (scale > 0 or self.basis == "declared")
         if self.basis != "cancellation":  # where the author asked for a result that rounding dominates
@@ -175,6 +179,7 @@ class Policy:
         lowest, highest = OWN_SCALE_BOUNDS
         relative = max(min(max(given.rtol, given.atol, lowest), highest), DERIVED_HEADROOM * self._coarsest(dtype))
         # One step of the format near zero. Made-up values also get a few steps near one: tanh may use exp(2x) - 1.
+        # Zeros do not, since what a golden makes of them is a floor that it set on purpose.
         floor = torch.finfo(dtype).smallest_normal * torch.finfo(dtype).eps
         if self.basis == "values":
             floor += NOISE_FACTOR * max(torch.finfo(each).eps for each in self._float_dtypes(dtype))
@@ -186,7 +191,10 @@ class Policy:
         if not is_float:  # only elements that sit on a tie may differ, and only in cases that the toolkit made
             return None if self.basis == "declared" else noise
         typical = float(noise.max())
-        if self.basis != "values":  # one element on a step of the function must not excuse all the others
+        if self.basis not in (
+            "values",
+            "zeros",
+        ):  # one element on a step of the function must not excuse all the others
             typical = min(typical, 30 * float(noise.flatten().kthvalue(max(1, int(0.9 * noise.numel()))).values))
         return NOISE_FACTOR * noise.clamp(min=typical)
 
@@ -195,6 +203,26 @@ class Policy:
 
     def _float_dtypes(self, dtype: torch.dtype) -> list[torch.dtype]:
         return [dtype, *(each for each in self.input_dtypes if each in (torch.float16, torch.bfloat16))]
+
+
+def stated_for(
+    manifest: Manifest, case: Case, variation: Variation | None = None, output: str = "", dtype: str = ""
+) -> list[StatedTolerance]:
+    """What the case and SPEC.md state for an output of this name and dtype, the nearest first."""
+    main = manifest.main_dtype((variation.apply(case) if variation else case).inputs.dtypes)
+    dtypes = [main] if dtype in ("", *manifest.claimed_dtypes) else [dtype, main]
+    stated = [(case.tolerance, False), *manifest.tolerances.of(output, dtypes)]
+    if main == manifest.main_dtype(case.inputs.dtypes):
+        return [each for each, _ in stated]
+    least = _default(getattr(torch, main))  # a bound that was sized for float32 says nothing of float16
+
+    def usable(bound: float | None) -> float | None:
+        return bound if bound is None or bound >= least else None
+
+    return [
+        each if names_dtype else StatedTolerance(usable(each.rtol), usable(each.atol), each.reason)
+        for each, names_dtype in stated
+    ]
 
 
 def scale_of(tensor: torch.Tensor) -> float:

@@ -13,21 +13,24 @@ from pypto_op.records.reasons import Reason
 from pypto_op.records.run import CaseResult, Category, Status
 from pypto_op.spec.cases import Case
 from pypto_op.spec.device_rules import GOLDEN_RULE
-from pypto_op.spec.manifest import TensorSpec
+from pypto_op.spec.tensors import TensorSpec
 from pypto_op.spec.variations import Variation
+from pypto_op.worker import debugger
 from pypto_op.worker.checks import poison
 from pypto_op.worker.checks.declarations import check_all_taken, check_outputs
 from pypto_op.worker.checks.findings import reported
 from pypto_op.worker.checks.provenance import DataSource
 from pypto_op.worker.device import Execution
+from pypto_op.worker.inputs.making import clone
 from pypto_op.worker.loaded_operator import LoadedOperator
-from pypto_op.worker.numerics import precision
-from pypto_op.worker.numerics.compare import Comparison
+from pypto_op.worker.numerics import precision, ties
+from pypto_op.worker.numerics.compare import Comparison, dtype_name
 from pypto_op.worker.numerics.leaves import StructureMismatch, leaves, tensors
-from pypto_op.worker.numerics.tolerance import Basis, Judgement, Leniency, Policy, scale_of
+from pypto_op.worker.numerics.tolerance import Basis, Judgement, Leniency, Policy, scale_of, stated_for
 from pypto_op.worker.verification import invariance, outputs, proof
 from pypto_op.worker.verification.leaf_result import leaf_result
 from pypto_op.worker.verification.outputs import Pair, Reference
+from pypto_op.worker.verification.preparation import Preparation
 
 
 @dataclass
@@ -40,11 +43,8 @@ class _Stop(Exception):
 class CaseCheck:
     def __init__(self, loaded: LoadedOperator, case: Case, variation: Variation) -> None:
         self.loaded, self.case, self.variation = loaded, case, variation
-        self.manifest = loaded.operator.manifest
-        if loaded.target.module:  # a stage returns its boundary tensors
-            self.manifest = dataclasses.replace(
-                self.manifest, outputs=dict.fromkeys(loaded.target.outputs, TensorSpec())
-            )
+        self.preparation = Preparation(loaded, variation.apply(case))
+        self.manifest = self.preparation.manifest
         self.result = CaseResult(variation.case_id(case), case.level, "error", remarks=loaded.remarks)
         self.case_run = CaseRun(self.result)
 
@@ -79,36 +79,42 @@ class CaseCheck:
         if self.loaded.device.mode == "sim":
             self._stop_at_errors()
             raise _Stop("unchecked", Reason("compiled_only"))
-        pairs = outputs.pair_up(execution, self.reference, self.manifest)
+        plain = outputs.pair_up(execution, self.reference, self.manifest)
+        self.case_run.profile = invariance.profile(execution, self.loaded.partition, plain, self.manifest)
         if not self.loaded.target.module and not self.variation:
             check_outputs(self.loaded.operator, self.case, self.reference.outputs, self.reference.inputs_after)
-        if refusal := outputs.torch_maths(execution, pairs):
+        if refusal := outputs.torch_maths(execution, plain):
             raise _Stop("error", refusal, "structural")
-        is_meaningless = self._compare(execution, pairs)
-        if refusal := outputs.bypassed_kernel(execution, pairs, self.reference):
+        pairs = self.preparation.pairs(execution, self.reference)
+        inconclusive = self._compare(execution, pairs, plain)
+        if refusal := outputs.bypassed_kernel(execution, plain, self.reference):
             raise _Stop("error", refusal, "structural")
         if not self.variation:
-            self._check_proof(execution, pairs)
+            self._check_proof(execution, pairs, plain)
         if earlier and self.variation.rerun != "fresh_seed":
             self._compare_runs(earlier, execution, pairs)
-        if is_meaningless:
-            raise _Stop("not_run", Reason("ill_conditioned"))
+        if inconclusive:
+            raise _Stop("not_run", inconclusive)
 
-    def _check_proof(self, execution: Execution, pairs: list[Pair]) -> None:
-        if refusal := proof.number_from_torch(self.loaded, execution, pairs, self.reference, self.manifest):
+    def _check_proof(self, execution: Execution, pairs: list[Pair], plain: list[Pair]) -> None:
+        if refusal := proof.number_from_torch(self.loaded, execution, plain, self.reference, self.manifest):
             raise _Stop("error", refusal, "structural")
-        if refusal := proof.constant_golden(self.loaded, self.case, execution, pairs, self.result.leaves):
+        if dropped := self.preparation.dropped_output(self.reference, plain):
+            raise _Stop("error", Reason.of("dropped_by_hook", output=dropped), "other")
+        origins = {pair.path: execution.provenance.origin(pair.actual) for pair in plain}
+        incidental = [path for path, origin in origins.items() if DataSource.KERNEL not in origin.sources]
+        if refusal := proof.constant_golden(self.loaded, self.case, pairs, self.result.leaves, incidental):
             raise _Stop("error", refusal, "other")
-        self.case_run.only_copied = outputs.only_copied(execution, pairs, self.reference)
+        self.case_run.only_copied = outputs.only_copied(execution, plain, self.reference)
 
     def _inputs(self) -> dict[str, Any]:
         inputs = self.loaded.varied_inputs(self.case, self.variation)
         if inputs is None:
-            raise _Stop("not_run", Reason("values_fit_no_input"))
+            raise _Stop("not_run", Reason("no_other_layout" if self.variation.layouts else "values_fit_no_input"))
         return inputs
 
     def _check_golden(self) -> None:
-        filled = [tensor for tensor in tensors(self.reference.outputs) if tensor.numel()]
+        filled = [tensor for path, tensor in self._results.items() if path.startswith("output") and tensor.numel()]
         floats = [tensor.float() for tensor in filled if tensor.is_floating_point()]
         if not self.variation:
             is_meant = any(spec.constant for spec in self.manifest.outputs.values())
@@ -138,12 +144,12 @@ class CaseCheck:
         return None
 
     def _execute(self, inputs: dict[str, Any]) -> Execution:
-        execution = self.loaded.run_wrapper(inputs, self.variation.partition)
+        execution = self.loaded.run_wrapper(inputs, self.variation)
+        debugger.ignore_breakpoints()  # in the runs that only check this one
         launches = execution.launches
         self.result.kernels = list(dict.fromkeys(launch.kernel for launch in launches))
         self.result.findings = list(dict.fromkeys(finding for launch in launches for finding in launch.findings))
         self.case_run.limits = [limit for launch in launches for limit in launch.limits]
-        self.case_run.profile = invariance.profile(execution, self.loaded.partition)
         has_work = any(not torch.is_tensor(leaf) or leaf.numel() for leaf in leaves(self.reference.outputs).values())
         if not launches and (has_work or self.reference.outputs is None):
             if self.variation.rerun:
@@ -151,23 +157,31 @@ class CaseCheck:
             raise _Stop("error", Reason("no_kernel"), "structural")
         return execution
 
-    def _compare(self, execution: Execution, pairs: list[Pair]) -> bool:
-        """Returns whether the golden was too noisy to mean anything."""
-        dtypes = {tensor.dtype for tensor in tensors(self.reference.inputs)}
-        matmul = self._multiplies_matrices(execution)
-        quantises = not all(pair.expected.is_floating_point() for pair in pairs)
-        policy = Policy([self.case.tolerance, self.manifest.tolerance], dtypes, matmul, self._basis, quantises)
+    def _compare(self, execution: Execution, pairs: list[Pair], plain: list[Pair]) -> Reason | None:
+        """Returns why a derived case that shows no fault is no evidence either. `plain` are the unprepared pairs."""
         blocks = self.case_run.profile.blocks_by_length() if self.case_run.profile else {}
-        judgements = []
-        for pair, unwritten in zip(pairs, self._unwritten(execution, pairs), strict=True):
-            judgement = policy.judge(pair.actual, pair.expected, functools.partial(self._leniency, pair))
+        judgements, policies, inconclusive = [], [], None
+        for pair, unwritten in zip(pairs, self._unwritten(execution, pairs, plain), strict=True):
+            policy, tied = self._policy(execution, pair, pairs), self._ties(pair)
+            is_allowed = self.manifest.outputs.get(pair.declared_name, TensorSpec()).kind == "indices"
+            judged = pair
+            if tied is not None and (is_allowed or self.variation):
+                judged = dataclasses.replace(pair, actual=torch.where(tied, pair.expected, pair.actual))
+                inconclusive = inconclusive if is_allowed else Reason.of("ties_not_allowed", output=pair.name)
+            leniency = functools.partial(Leniency, None) if is_allowed else functools.partial(self._leniency, pair)
+            judgement = policy.judge(judged.actual, pair.expected, leniency)
             judgements.append(judgement)
-            self.result.leaves.append(leaf_result(pair, judgement.comparison, unwritten, blocks, pairs))
+            policies.append(policy)
+            self.result.leaves.append(leaf := leaf_result(judged, judgement.comparison, unwritten, blocks, pairs))
+            if tied is not None and judged is pair and leaf.mismatch:
+                leaf.clues.insert(0, Reason.of("ties", tied=int(tied.sum()), wrong=leaf.wrong_elements, name=pair.name))
+            if not self.variation and not is_allowed and not leaf.mismatch and self._rests_on_ties(pair):
+                judgement.remarks.append(Reason("ties_broken_alike"))
             if not self.variation and (loose := policy.looseness(judgement.comparison, pair.expected)):
                 judgement.remarks.append(loose)
             self.result.remarks += judgement.remarks_on(pair.name)
         if not self.variation:
-            self._blame_golden(pairs, judgements, policy)
+            self._blame_golden(pairs, judgements, policies)
         for leaf, judgement in zip(self.result.leaves, judgements, strict=True):
             if leaf.mismatch:
                 in_values = judgement.comparison.shape_match and judgement.comparison.dtype_match
@@ -177,21 +191,47 @@ class CaseCheck:
         unproven = [pair.name for pair, judgement in zip(pairs, judgements, strict=True) if judgement.is_meaningless]
         if unproven and not self.variation:
             raise _Stop("error", Reason.of("golden_too_noisy", output=unproven[0]), "other")
-        return bool(unproven)
+        return inconclusive or (Reason("ill_conditioned") if unproven else None)
+
+    def _policy(self, execution: Execution, pair: Pair, pairs: list[Pair]) -> Policy:
+        stated = stated_for(self.manifest, self.case, self.variation, pair.declared_name, dtype_name(pair.expected))
+        dtypes = {tensor.dtype for tensor in tensors(self.reference.inputs)}
+        quantises = not all(each.expected.is_floating_point() for each in pairs)
+        return Policy(stated, dtypes, self._multiplies_matrices(execution), self._basis, quantises)
+
+    def _ties(self, pair: Pair) -> torch.Tensor | None:
+        """Where an output of indices differs only in which of several equal values it picks."""
+        actual, expected, inputs = pair.actual, pair.expected, self.reference.inputs
+        is_alike = (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+        if not is_alike or "int" not in dtype_name(expected) or actual.equal(expected):
+            return None
+        rankings = list(self._rankings)
+        if torch.is_tensor(named := inputs.get(self.manifest.outputs.get(pair.declared_name, TensorSpec()).into)):
+            rankings += ties.along_any_axis(named)
+        tied = ties.tied(actual, expected, rankings, tensors(inputs))
+        return tied if tied is not None and tied.any() else None
+
+    def _rests_on_ties(self, pair: Pair) -> bool:
+        is_index = pair.expected.dtype in (torch.int32, torch.int64) and pair.path.startswith("output")
+        return is_index and ties.has_ties(pair.expected, self._rankings)
+
+    @functools.cached_property
+    def _rankings(self) -> list[ties.Ranking]:
+        return ties.rankings_in(lambda: self.loaded.call_golden(clone(self.reference.inputs)))
 
     def _stop_at_errors(self) -> None:
         for finding in self.result.findings:
             if finding.severity == "error":
                 raise _Stop("fail", Reason.of("sanitizer", finding=finding), "structural")
 
-    def _blame_golden(self, pairs: list[Pair], judgements: list[Judgement], policy: Policy) -> None:
+    def _blame_golden(self, pairs: list[Pair], judgements: list[Judgement], policies: list[Policy]) -> None:
         """Where the kernel is off the golden as it was written, but agrees with the same golden in float64."""
-        judged = zip(pairs, judgements, strict=True)
-        off = [pair for pair, each in judged if each.is_off_the_golden and pair.expected.is_floating_point()]
+        judged = zip(pairs, judgements, policies, strict=True)
+        off = [(p, policy) for p, each, policy in judged if each.is_off_the_golden and p.expected.is_floating_point()]
         if not off or not (rounding := precision.rounding_in(self._golden, self.reference.inputs)):
             return
         exact = precision.in_full_precision(self._golden, self.reference.inputs)
-        for pair in off:
+        for pair, policy in off:
             if (
                 pair.path not in exact
                 or not policy.judge(pair.actual, exact[pair.path].to(pair.expected.dtype)).comparison
@@ -204,19 +244,19 @@ class CaseCheck:
         self.result.findings += reported([finding], self.loaded.device.setup.options.strict)
 
     def _golden(self, inputs: dict[str, Any]) -> dict[str, torch.Tensor]:
-        return outputs.comparable(self.loaded.call_golden(inputs), inputs)
+        return self.preparation.results(self.loaded.call_golden(inputs), inputs)
 
     def _multiplies_matrices(self, execution: Execution) -> bool:
         return execution.multiplies_matrices
 
-    def _unwritten(self, execution: Execution, pairs: list[Pair]) -> list[torch.Tensor | None]:
+    def _unwritten(self, execution: Execution, pairs: list[Pair], plain: list[Pair]) -> list[torch.Tensor | None]:
         """Where each output still holds the poison. An integer could hold it by right, so a second run decides."""
-        origins = [execution.provenance.origin(pair.actual) for pair in pairs]
-        suspects = [DataSource.POISON in origin.sources for origin in origins]
+        poisoned = {each.path: DataSource.POISON in execution.provenance.origin(each.actual).sources for each in plain}
+        suspects = [poisoned.get(pair.path, any(poisoned.values())) for pair in pairs]
         again = None
         if execution.provenance.poison_is_ambiguous and any(suspects):
-            second = self.loaded.run_wrapper(self.reference.inputs, self.variation.partition, other_poison=True)
-            again = outputs.pair_up(second, self.reference, self.manifest)
+            second = self.loaded.run_wrapper(self.reference.inputs, self.variation, other_poison=True)
+            again = self.preparation.pairs(second, self.reference)
         masks: list[torch.Tensor | None] = []
         for index, pair in enumerate(pairs):
             if not suspects[index]:
@@ -232,7 +272,7 @@ class CaseCheck:
             self.result.remarks.append(Reason.of("order_may_differ", why=reason))
             return
         code = "partition_differs" if self.variation.partition else "second_call_differs"
-        for first, second in zip(outputs.pair_up(earlier, self.reference, self.manifest), pairs, strict=True):
+        for first, second in zip(self.preparation.pairs(earlier, self.reference), pairs, strict=True):
             if mismatch := Comparison(second.actual, first.actual, 0, 0).mismatch:
                 raise _Stop("fail", Reason.of(code, output=second.name, mismatch=mismatch), "precision")
 
@@ -240,6 +280,8 @@ class CaseCheck:
     def _basis(self) -> Basis:
         if self.case.cancellation:
             return "cancellation"
+        if self.variation.values == "zeros":
+            return "zeros"
         return "values" if self.variation.values else "shape" if self.variation else "declared"
 
     def _leniency(self, pair: Pair) -> Leniency:
@@ -250,17 +292,21 @@ class CaseCheck:
 
     @functools.cached_property
     def _noise(self) -> dict[str, torch.Tensor]:
-        nudge = {"declared": None, "values": "input"}.get(self._basis, "float32")
+        nudge = {"declared": None, "values": "input", "zeros": "input"}.get(self._basis, "float32")
         return precision.noise(
             self._golden,
             self.reference.inputs,
-            outputs.comparable(self.reference.outputs, self.reference.inputs_after),
+            self._results,
             nudge,
         )
 
     @functools.cached_property
     def _declared_results(self) -> dict[str, torch.Tensor]:
-        return outputs.comparable(*self.loaded.run_golden(self.loaded.inputs(self.case)))
+        return Preparation(self.loaded, self.case).golden_results()
+
+    @functools.cached_property
+    def _results(self) -> dict[str, torch.Tensor]:
+        return self.preparation.results(self.reference.outputs, self.reference.inputs_after)
 
 
 class BaselineCheck(CaseCheck):
@@ -277,4 +323,5 @@ class BaselineCheck(CaseCheck):
         inputs = self._inputs()
         self.reference = Reference(inputs, *self.loaded.run_golden(inputs))
         execution = self.loaded.run_wrapper(inputs)
-        self._compare(execution, outputs.pair_up(execution, self.reference, self.manifest))
+        plain = outputs.pair_up(execution, self.reference, self.manifest)
+        self._compare(execution, self.preparation.pairs(execution, self.reference), plain)

@@ -6,8 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from pypto_op.errors import UserError
 from pypto_op.files import shown
 from pypto_op.records.cases import Agreement, Disagreement
@@ -17,11 +15,11 @@ from pypto_op.spec.stages import Staging, reference_files
 from pypto_op.worker import user_code
 from pypto_op.worker.device import Device
 from pypto_op.worker.inputs.making import clone
-from pypto_op.worker.loaded_operator import case_inputs, enter
+from pypto_op.worker.loaded_operator import call_golden, case_inputs, enter
 from pypto_op.worker.numerics import precision
 from pypto_op.worker.numerics.compare import as_tensor
 from pypto_op.worker.numerics.leaves import StructureMismatch, leaves, tensor_leaf_pairs, tensors
-from pypto_op.worker.numerics.tolerance import Leniency, Policy
+from pypto_op.worker.numerics.tolerance import Leniency, Policy, stated_for
 from pypto_op.worker.verification.contracts import Contracts
 
 
@@ -39,12 +37,12 @@ class _Check:
         self.agreement = Agreement()
         self.golden = user_code.load_function(operator.golden, f"{operator.name}_golden")
         self.inputs = case_inputs(operator, case, self.golden, remarks=[])
-        self.expected = _call(self.golden, self.inputs)
+        self.expected = _call(self.operator, self.golden, self.inputs)
 
     def references(self) -> None:
         for path in reference_files(self.operator):
             try:
-                returned = _call(_reference_in(path, self.operator.name), self.inputs)
+                returned = _call(self.operator, _reference_in(path, self.operator.name), self.inputs)
             except Exception as error:  # it came from elsewhere, and may need another library or signature
                 self.agreement.notes.append(f"{shown(path)} could not be run, so it was not compared: {error}")
                 self.agreement.is_complete = False
@@ -59,7 +57,7 @@ class _Check:
         if contracts and (problem := contracts.primary_inputs(parameters, self.operator.manifest)):
             self._disagree(0, "the interfaces do not fit the operator", problem)
         for number, stage in self.staging.stages.items():
-            returned = _call(user_code.load_function(stage.golden, f"{stage.name}_golden"), self.inputs)
+            returned = _call(self.operator, user_code.load_function(stage.golden, f"{stage.name}_golden"), self.inputs)
             if contracts and (problem := contracts.boundary(number, returned)):
                 self._disagree(number, f"{stage.name} breaks its contract", problem)
             elif stage is self.staging.last and (problem := self._difference(returned)):
@@ -76,7 +74,7 @@ class _Check:
         except StructureMismatch as mismatch:
             return str(mismatch)
         stated = [self.staging.interfaces.composition.tolerance] if self.staging.interfaces else []
-        stated += [self.case.tolerance, self.operator.manifest.tolerance]
+        stated += stated_for(self.operator.manifest, self.case)
         dtypes = {tensor.dtype for tensor in tensors(self.inputs)}
         policy = Policy(stated, dtypes, basis="cancellation" if self.case.cancellation else "declared")
         for path, *both in pairs:
@@ -89,13 +87,14 @@ class _Check:
         return ""
 
     def _leniency(self, path: str) -> Leniency:
-        noise = precision.noise(lambda own: leaves(_call(self.golden, own)), self.inputs, leaves(self.expected), None)
+        noise = precision.noise(
+            lambda own: leaves(_call(self.operator, self.golden, own)), self.inputs, leaves(self.expected), None
+        )
         return Leniency(noise.get(path))
 
 
-def _call(golden: Callable[..., Any], inputs: dict[str, Any]) -> Any:
-    with torch.no_grad():
-        return user_code.call_with(golden, list(inputs), clone(inputs))
+def _call(operator: Operator, golden: Callable[..., Any], inputs: dict[str, Any]) -> Any:
+    return call_golden(operator, golden, clone(inputs))
 
 
 def _reference_in(path: Path, op: str) -> Callable[..., Any]:

@@ -21,6 +21,10 @@ class Pair:
     actual: torch.Tensor
     expected: torch.Tensor
 
+    @property
+    def declared_name(self) -> str:
+        return self.name.removesuffix(" (in place)").removeprefix("output['").removesuffix("']")
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -35,13 +39,8 @@ def pair_up(execution: Execution, reference: Reference, manifest: Manifest) -> l
     """Raises StructureMismatch for other nesting or keys, and for an input that should not have changed."""
     after = leaves(execution.inputs, "inputs")
     golden_after = leaves(reference.inputs_after, "inputs")
-    declared = [name for name, spec in manifest.inputs.items() if spec.inplace and name in reference.inputs]
-    returned = execution.outputs
-    if returned is None and declared and len(leaves(reference.outputs)) == len(declared):
-        # The golden returns what the wrapper updates in place.
-        updated = [execution.inputs[name] for name in declared]
-        returned = updated if isinstance(reference.outputs, tuple | list) else updated[0]
-    found = tensor_leaf_pairs(returned, reference.outputs)
+    declared = _declared_in_place(reference, manifest)
+    found = tensor_leaf_pairs(result_of(execution, reference, manifest), reference.outputs)
     names = list(manifest.outputs) if len(manifest.outputs) == len(found) else []
     is_flat = not isinstance(reference.outputs, dict)
     pairs = [_pair(names[n] if names and is_flat else path, path, *both) for n, (path, *both) in enumerate(found)]
@@ -67,6 +66,19 @@ def pair_up(execution: Execution, reference: Reference, manifest: Manifest) -> l
     if not pairs:
         raise UserError("the golden returns nothing and updates no input, so there is nothing to compare")
     return pairs
+
+
+def result_of(execution: Execution, reference: Reference, manifest: Manifest) -> Any:
+    """A wrapper may return nothing, where the golden returns what both update in place."""
+    declared = _declared_in_place(reference, manifest)
+    if execution.outputs is not None or not declared or len(leaves(reference.outputs)) != len(declared):
+        return execution.outputs
+    updated = [execution.inputs[name] for name in declared]
+    return updated if isinstance(reference.outputs, tuple | list) else updated[0]
+
+
+def _declared_in_place(reference: Reference, manifest: Manifest) -> list[str]:
+    return [name for name, spec in manifest.inputs.items() if spec.inplace and name in reference.inputs]
 
 
 def torch_maths(execution: Execution, pairs: list[Pair]) -> Reason | None:
@@ -105,7 +117,7 @@ def bypassed_kernel(execution: Execution, pairs: list[Pair], reference: Referenc
 def comparable(returned: Any, inputs_after: dict[str, Any]) -> dict[str, torch.Tensor]:
     """Every tensor that could be compared, by its Pair's path."""
     found = {**leaves(returned), **leaves(inputs_after, "inputs")}
-    return {path: leaf for path, leaf in found.items() if torch.is_tensor(leaf)}
+    return {path: leaf.detach() for path, leaf in found.items() if torch.is_tensor(leaf)}
 
 
 def same_bits(first: torch.Tensor, second: torch.Tensor) -> bool:

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import torch
 
@@ -10,23 +10,26 @@ from pypto_op.records.reasons import Reason
 from pypto_op.records.run import LeafResult
 from pypto_op.spec.cases import Case
 from pypto_op.spec.manifest import Manifest
-from pypto_op.worker.checks.provenance import DataSource
 from pypto_op.worker.device import Execution
 from pypto_op.worker.loaded_operator import LoadedOperator
 from pypto_op.worker.numerics.tolerance import FEW_ELEMENTS
 from pypto_op.worker.verification import outputs
 from pypto_op.worker.verification.outputs import Pair, Reference
+from pypto_op.worker.verification.preparation import Preparation
 
 _FACTORS = (1.03, 2.3, 0.4)  # a wrapper may round the number, as to a power of two
 
 
 def constant_golden(
-    loaded: LoadedOperator, case: Case, execution: Execution, pairs: Sequence[Pair], leaves: Sequence[LeafResult]
+    loaded: LoadedOperator, case: Case, pairs: Sequence[Pair], leaves: Sequence[LeafResult], incidental: Collection[str]
 ) -> Reason | None:
-    """Why there is no verdict, if one value, or none that is finite, would match an output in every declared case."""
+    """Why there is no verdict, if one value, or none that is finite, would match an output in every declared case.
+
+    `incidental` has the paths of the outputs that no kernel wrote.
+    """
     judged = {pair.path: leaf for pair, leaf in zip(pairs, leaves, strict=True)}
     manifest = loaded.operator.manifest
-    written = [pair for pair in pairs if DataSource.KERNEL in execution.provenance.origin(pair.actual).sources]
+    written = [pair for pair in pairs if pair.path not in incidental]
     values = {pair.path: [pair.expected] for pair in written if pair.expected.numel() and not _is_meant(pair, manifest)}
     for results in itertools.chain([{}], _other_results(loaded, case)):
         values = {path: [*found, *([results[path]] if path in results else [])] for path, found in values.items()}
@@ -67,13 +70,13 @@ def _other_results(loaded: LoadedOperator, case: Case) -> Iterator[Mapping[str, 
     for other in (other for other in loaded.operator.cases if other.id != case.id):
         results = {}
         with contextlib.suppress(Exception):  # that case reports it
-            results = outputs.comparable(*loaded.run_golden(loaded.inputs(other)))
+            results = Preparation(loaded, other).golden_results()
         loaded.remarks[:] = remarks
         yield results
 
 
 def _is_meant(pair: Pair, manifest: Manifest) -> bool:
-    name = pair.name.removesuffix(" (in place)").removeprefix("output['").removesuffix("']")
+    name = pair.declared_name
     return any(name in signature and signature[name].constant for signature in (manifest.outputs, manifest.inputs))
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from pypto_op.worker.adapter.calculator import Callbacks, Entry, Operand
 from pypto_op.worker.adapter.tracing.hooks import unobserved
 from pypto_op.worker.adapter.tracing.observers import Observer
+from pypto_op.worker.checks import poison
 from pypto_op.worker.checks.trace import Trace
 
 
@@ -24,6 +25,10 @@ def entries(chip: str, launch: Trace) -> dict[str, Entry]:
         "Sort": _sort,
         "Dequantize": _dequantize,
         **dict.fromkeys(("WhereTS", "WhereST", "WhereSS"), _where),
+        **{
+            f"Empty {name}": functools.partial(_reduce_nothing, launch, name)
+            for name in ("sum", "prod", "amax", "amin")
+        },
     }
     on_a2: dict[str, Entry] = {
         **dict.fromkeys(("Fmod", "FmodS"), functools.partial(_rest, torch.trunc)),
@@ -31,6 +36,16 @@ def entries(chip: str, launch: Trace) -> dict[str, Entry]:
         "RemainderRS": lambda out, divisor, dividend, _: _remainder(launch, out, dividend, divisor),
     }
     return everywhere if chip == "A5" else everywhere | on_a2
+
+
+def _reduce_nothing(launch: Trace, name: str, out: Tensor, x: Tensor) -> None:
+    """A device returns at once from a row of no valid elements, and leaves the result as it found it."""
+    if out.numel():
+        message = (
+            f"{name} is given a block with no valid elements, and leaves stale memory on a device; skip that block"
+        )
+        launch.report_at_each(name, "uninitialized-read", "hint", message)
+        poison.fill(out)
 
 
 def _round(out: Tensor, x: Tensor, decimals: int) -> None:

@@ -68,6 +68,10 @@ class Internals(ABC):
         """The user's line, if `frame` is the front end recording one. A jit body has no frame of its own."""
 
     @abstractmethod
+    def variables_in(self, frame: FrameType) -> dict[str, Any]:
+        """The kernel's, if `statement_site` knows the frame."""
+
+    @abstractmethod
     def identity(self, tensor: Any) -> int:
         """The same for all the native objects that stand for one tensor of a kernel."""
 

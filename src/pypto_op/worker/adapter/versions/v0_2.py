@@ -87,6 +87,9 @@ class Pypto02(Internals):
         )
         return Site(parser.source_name(), node.lineno) if node and is_statement else None
 
+    def variables_in(self, frame: FrameType) -> dict[str, Any]:
+        return dict(frame.f_locals["self"].context.get())
+
     def identity(self, tensor: Any) -> int:
         return id(tensor)
 

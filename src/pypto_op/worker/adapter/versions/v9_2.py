@@ -80,6 +80,15 @@ class Pypto92(Pypto91):
             return super().statement_site(frame)
         return None if call.span.filename == __file__ else Site(call.span.filename, call.span.begin_line)
 
+    def variables_in(self, frame: FrameType) -> dict[str, Any]:
+        if frame.f_code.co_name != "dispatch_call":
+            return super().variables_in(frame)
+        scope, variables = frame.f_locals["scope"], dict[str, Any]()
+        while scope:
+            variables = {name: value for name, value in scope.locals.items() if value is not None} | variables
+            scope = scope.parent
+        return variables
+
     def identity(self, tensor: Any) -> int:
         return self._identities.get(id(tensor), (None, id(tensor)))[1]
 
