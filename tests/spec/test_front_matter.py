@@ -63,7 +63,7 @@ def test_it_reads_the_same(tmp_path, saving, kind):
         ("---\nop_name: a\ntolerance: {rtol:1e-6, atol:1e-9}\n---\n", ":3: 'rtol:1e-6' has no value"),
         ("---\ntolerance:\nrtol: 1e-6\n---\n", ":3: 'rtol' is not read here"),
         ("---\ninputs:\nx: {shape: [4]}\n---\n", ":3: 'x' is not read here"),
-        ("---\nop_name: a\ntolerance: {float16: {rtol: 1e-6}}\n---\n", ":3: tolerance: unknown key 'float16'"),
+        ("---\nop_name: a\ntolerance: {flaot16: {rtol: 1e-6}}\n---\n", ":3: tolerance: unknown key 'flaot16'"),
         ("---\ntolerance: {relative: 1e-6}\n---\n", ":2: tolerance: unknown key 'relative'"),
         ("---\ntolerance: {rtol: , atol: 0}\n---\n", ":2: tolerance: rtol has no value"),
         ("---\nop_name: a\ntolerance: 1e-6\n---\n", ":3: tolerance: Expected `object`"),

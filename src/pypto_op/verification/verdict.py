@@ -75,6 +75,10 @@ def _warnings(operator: Operator, selection: Selection) -> list[str]:
         f"SPEC.md: the P0 shape {shape} does not fit its inputs and constraints"
         for shape in manifest.impossible_p0_shapes()
     ]
+    dtypes = {*manifest.claimed_dtypes, *(manifest.main_dtype(case.inputs.dtypes) for case in cases)}
+    dtypes |= {spec.dtype for spec in manifest.outputs.values() if spec.dtype}
+    unused = sorted({dtype for _, dtype in manifest.tolerances.stated} - {"", *dtypes})
+    warnings += [f"SPEC.md has a tolerance for {dtype}, which no case or declared output has" for dtype in unused]
     if manifest.op_name not in ("", operator.name, operator.path.name):
         warnings.append(f"SPEC.md is that of {manifest.op_name!r}, by its op_name")
     for sizes in selection.uncovered(operator):
