@@ -128,7 +128,7 @@ def test_a_value_that_the_golden_only_lays_out_differently_is_not_blamed(tmp_pat
     edit(folder / "paged_attention_impl.py", "acc * rescale + ", "acc + ")
     code, output = command("bisect", folder, "--run_mode", "cpu")
     assert code == 1
-    assert "(the golden has the same values in another layout): k, v, scores" in output
+    assert "(the golden has the same values in another layout): k, v" in output
     assert "first drift: acc at" in output
 
     edit(folder / "paged_attention_impl.py", "v_cache, [PAGE, D], [start, h * D]", "v_cache, [PAGE, D], [start, 0]")

@@ -72,7 +72,7 @@ def test_the_nearest_tolerance_applies(manifest, stated, output, dtype, toleranc
         ("outputs: {y: {kind: indices, into: x}}", "no input 'x'"),
         ("outputs: {y: {dtype: [fp16, bf16]}}", "same as x"),
         ("outputs: {scale: {}}\ntolerance: {scales: {atol: 1}}", "Did you mean 'scale'"),
-        ("tolerance: {rtol: 0, atol: 0, fp16: 1e-3}", "unknown key 'fp16'"),
+        ("tolerance: {rtol: 0, atol: 0, fp16: 1e-3}", "expected bounds"),
     ],
 )
 def test_a_slip_is_refused_by_name(manifest, text, said):
@@ -97,10 +97,13 @@ def test_random_inputs_are_of_their_kind(manifest, kind, count, seed):
     "variation",
     [
         Variation({"M": 0}, dtypes={"*": "float16", "n": "int64"}),
-        Variation(elements={"n": (0, 1, 64)}, omitted=("bias",)),
+        Variation(elements={"n": (0, 1, 64)}, scalars={"bias": None, "eps": 1e-06, "causal": True}),
         Variation(values="past:-1e+09", layouts={"*": "strided", "n": "transposed"}),
     ],
 )
 def test_a_derived_id_reads_back(variation):
     declared = case(shape={"M": 5})
-    assert find_case(variation.case_id(declared), [declared], "op", ["n", "bias"]) == (declared, variation)
+    assert find_case(variation.case_id(declared), [declared], "op", ["n", "bias", "eps", "causal"]) == (
+        declared,
+        variation,
+    )

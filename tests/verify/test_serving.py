@@ -69,7 +69,7 @@ def example(tmp_path):
 @pytest.mark.parametrize(
     ("name", "old", "new", "level", "caught_by"),
     [
-        ("paged_attention", "(length + PAGE - 1) // PAGE", "length // PAGE + 1", 3, "seq_lens=0/1/63"),
+        ("paged_attention", "(length + PAGE - 1) // PAGE", "length // PAGE + 1", 3, "seq_lens=0"),
         ("segment_mean", "length.max(1)", "length.max(1).min(128)", 3, "cu_seqlens="),
         ("fused_add_rms_norm", "if stream is not residual:", "if False:", 2, "residual=strided"),
         ("swiglu", "cast(gated, gate.dtype)", "cast(pypto.cast(gated, pypto.DT_BF16), gate.dtype)", 2, "dtype=float"),
@@ -80,6 +80,7 @@ def example(tmp_path):
             2,
             "E=256",
         ),
+        ("fused_add_rms_norm", "rms_norm(summed, weight, eps)", "rms_norm(summed, weight)", 2, "eps=0.125"),
         ("quant_int8", "pypto.maximum(peak / 127.0, 1e-12)", "peak / 127.0", 5, "values=zeros"),
     ],
 )
@@ -103,7 +104,7 @@ def test_lengths_are_found_in_the_trace_when_nothing_declares_them(example, veri
     cases = verify_op(folder, full=True, levels=(1, 3)).operators[0].cases
     tried = {case.id.partition("cu_seqlens=")[2]: case.status for case in cases if "cu_seqlens=" in case.id}
     assert set(tried.values()) == {"pass"}
-    assert {"0/0/1/32", "0/32/65/128", "0/0/0/0"} <= tried.keys()
+    assert {"0/0", "0/1/32/64", "0/0/0/0"} <= tried.keys()
 
 
 def test_a_reduction_of_no_elements_is_stale_as_on_a_device(bare_op, first_case):
@@ -176,3 +177,11 @@ def test_an_optional_input_is_also_left_out(bare_op, first_case):
     spec = "inputs: {x: {shape: [20, 64]}, other: {shape: [20, 64], optional: true}}"
     case = first_case(bare_op(impl, golden, spec=spec, input={}), full=True, levels=(2,))
     assert (case.status, case.id) == ("error", "only@other=None")
+
+
+def test_ties_are_broken_alike_before_a_hook_that_allows_any_order(example, verify_op):
+    folder = example("moe_top_k", "return weights, ids\n", "return weights.flip(1), ids.flip(1)\n")
+    with (folder / "moe_top_k_golden.py").open("a") as golden:
+        golden.write("def prepare_outputs(outputs, inputs):\n")
+        golden.write("    ids, order = outputs[1].sort()\n    return outputs[0].gather(1, order), ids\n")
+    assert verify_op(folder, case=["L1_typical", "L1_typical@values=offset"]).status == "pass"

@@ -134,7 +134,9 @@ def _meanings(code: str, numbering: Numbering | None, text: str) -> list[Explana
         if only and not numbering:
             meaning = replace(meaning, cause=f"{meaning.cause} ({_NUMBERINGS[only]}.)")
         meanings.append(meaning)
-    return meanings or [_unknown(code)]
+    narrower = [] if meanings else [fault for fault in _faults() if code in fault.replaces]
+    likely = [replace(_explanation(each, code, ""), cause=f"One known cause: {each.cause}") for each in narrower]
+    return meanings or likely or [_unknown(code)]
 
 
 def _explanation(fault: KnownError, code: str, quote: str) -> Explanation:

@@ -50,6 +50,7 @@ class Profile:
     lengths: dict[str, LengthsInput] = field(default_factory=dict)
     has_padded_indices: bool = False  # some integer input holds a negative number
     bounds: tuple[float, ...] = ()  # the kernel's constants
+    scalars: dict[str, float | bool] = field(default_factory=dict)
 
     def blocks_by_length(self) -> dict[int, set[int]]:
         found: dict[int, set[int]] = {}

@@ -54,7 +54,7 @@ WORDING = {
     # Advice, for a derived case that fails.
     "mind_strides": "`.contiguous()` gives a copy of such a tensor, and what a kernel writes there is lost: "
     "copy it back, or raise an error",
-    "state_lengths": "if {name} never holds such values, give it a `kind` and a `range` in SPEC.md",
+    "state_lengths": "if {name} never holds such values, say so with its `kind` and `range` in SPEC.md",
     "dtype_is_claimed": "SPEC.md claims {dtype}: make it work, or take it out",
     "state_size": "the kernel leaves {name} open; if it has one size only, fix it in the annotation or in SPEC.md",
     "state_least_size": "if the batch is never empty, say so in SPEC.md's `dynamic_axes_ranges`",
@@ -88,7 +88,7 @@ WORDING = {
     # Clues. None holds a value of the golden.
     "poisoned": "{region} {were} never written, or computed from memory that was never written",
     "not_finite": "{region} {are} NaN or infinite: look for an overflow, 0/0 or inf-inf",
-    "zero": "{region} {are} zero: perhaps never written",
+    "zero": "{region} {are} zero: perhaps never written, or an underflow",
     "wrong": "{region} {are} wrong",
     "off_by_one": "{region} {are} wrong, but only by one: check the rounding mode, "
     "or state `atol: 1` if a tie may round either way",
@@ -103,6 +103,7 @@ WORDING = {
     "look for a low-precision step or a small constant",
     "ties": "{tied:,} of the {wrong:,} are ties: they pick the same values as the golden's indices do. "
     "If any of them will do, give {name} `kind: indices` in SPEC.md",
+    "ranking_unknown": "ties were not allowed for, since it is unclear what {name} picks from: add `into: INPUT`",
     "swapped": "it matches the golden's {output}: look at the order of the outputs",
 }
 

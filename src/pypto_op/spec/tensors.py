@@ -165,5 +165,7 @@ def _check_output(spec: TensorSpec, where: str) -> None:
         raise UserError(f"{where}: the only kind of output is `indices`")
     if spec.into and not spec.kind:
         raise UserError(f"{where}: `into` needs `kind: indices` beside it")
+    if spec.optional:
+        raise UserError(f"{where}: only an input can be optional")
     if spec.dtypes:
         raise UserError(f"{where}.dtype: an output has one dtype, or that of an input, as in `same as x`")

@@ -13,9 +13,10 @@ from pypto_op.spec.fields import StatedTolerance, fold_keys, read_fields
 class Tolerances:
     stated: dict[tuple[str, str], StatedTolerance] = field(default_factory=dict)  # by output and dtype; "" for any
 
-    def of(self, output: str, dtypes: Sequence[str]) -> list[tuple[StatedTolerance, bool]]:
+    def of(self, output: str, own_dtype: str, dtypes: Sequence[str]) -> list[tuple[StatedTolerance, bool]]:
         """Those that apply, the nearest first, each with whether it names a dtype."""
-        keys = dict.fromkeys((name, dtype) for name in (output, "") for dtype in (*dtypes, ""))
+        named = [(output, dtype) for dtype in (*dtypes, own_dtype, "") if output]
+        keys = dict.fromkeys([*named, *(("", dtype) for dtype in (*dtypes, ""))])
         return [(self.stated[key], bool(key[1])) for key in keys if key in self.stated]
 
     @property
@@ -34,6 +35,8 @@ def read_tolerances(raw: dict[str, Any], outputs: Collection[str], where: str, w
         entry = fold_keys(entry, StatedTolerance.__struct_fields__, where)
         inner = {key: value for key, value in entry.items() if isinstance(value, dict)}
         inner = {key: value for key, value in inner.items() if key not in StatedTolerance.__struct_fields__}
+        for key in (key for key in entry.keys() - inner.keys() if key in outputs or find_dtype(key)):
+            raise UserError(f"{where}.{key}: expected bounds, as in {{rtol: 1e-3, atol: 1e-3}}")
         if own := {key: value for key, value in entry.items() if key not in inner}:
             if (output, dtype) in stated:
                 raise UserError(f"{where}: this tolerance is given twice")
@@ -54,7 +57,7 @@ def read_tolerances(raw: dict[str, Any], outputs: Collection[str], where: str, w
 def _bounds(raw: dict[str, Any], where: str, warnings: list[str]) -> StatedTolerance:
     """An unknown key is let by only beside both bounds."""
     tolerance = read_fields(raw, StatedTolerance, where, warnings)
-    if None in (tolerance.rtol, tolerance.atol) or any(map(find_dtype, raw)):
+    if None in (tolerance.rtol, tolerance.atol):
         read_fields(raw, StatedTolerance, where)
     for key in ("rtol", "atol"):
         if raw.get(key, 0) is None:

@@ -25,6 +25,7 @@ VALUE_PATTERNS = (
 MASK_PATTERNS = ("mostly_false", "mostly_true")
 RERUNS = ("same", "fresh_seed")
 LAYOUTS = ("strided", "transposed")
+_WORDS = {"None": None, "True": True, "False": False}
 _NUMBER = r"-?\d{1,18}(\.\d{1,18})?(e[-+]?\d{1,2})?"
 
 
@@ -38,7 +39,7 @@ class Variation:
     dtypes: dict[str, str] = field(default_factory=dict)  # by input, or for ANY_TENSOR
     layouts: dict[str, str] = field(default_factory=dict)  # likewise
     elements: dict[str, tuple[int, ...]] = field(default_factory=dict)  # the first ones of an integer input
-    omitted: tuple[str, ...] = ()  # optional inputs
+    scalars: dict[str, float | bool | None] = field(default_factory=dict)  # None leaves out an optional input
 
     def __bool__(self) -> bool:
         return self != Variation()
@@ -48,7 +49,7 @@ class Variation:
         changes += [("dtype" if name == ANY_TENSOR else name, dtype) for name, dtype in self.dtypes.items()]
         changes += [("layout" if name == ANY_TENSOR else name, layout) for name, layout in self.layouts.items()]
         changes += [(name, "/".join(map(str, numbers))) for name, numbers in self.elements.items()]
-        changes += [(name, None) for name in self.omitted]
+        changes += self.scalars.items()
         changes += [(key, value) for key, value in (("values", self.values), ("rerun", self.rerun)) if value]
         parts = [f"{key}={value}" for key, value in changes] + [f"{key}:{size}" for key, size in self.partition.items()]
         return f"{case.id}@{','.join(parts)}" if parts else case.id
@@ -105,14 +106,18 @@ def _parse_variation(text: str, case: Case, inputs: Collection[str]) -> Variatio
             found.layouts[ANY_TENSOR if name == "layout" else name] = value
         elif name == "dtype" or (name in inputs and find_dtype(value)):
             found.dtypes[ANY_TENSOR if name == "dtype" else name] = dtype_name(value, "--case")
-        elif name in inputs and value == "None":
-            found = dataclasses.replace(found, omitted=(*found.omitted, name))
+        elif name in inputs and value in _WORDS:
+            found.scalars[name] = _WORDS[value]
         elif name in inputs and re.fullmatch(r"-?\d{1,10}(/-?\d{1,10})*", value):
             found.elements[name] = tuple(map(int, value.split("/")))
+        elif name in inputs and re.fullmatch(_NUMBER, value):
+            found.scalars[name] = float(value)
         elif name in known:
             raise UserError(f"--case: unknown {name} {value!r}.{suggestion(value, known[name])}")
         elif name in inputs:
-            raise UserError(f"--case: {name} needs a dtype, a layout, None or numbers such as 0/1/64, not {value!r}")
+            raise UserError(
+                f"--case: {name} needs a dtype, a layout, a scalar or numbers such as 0/1/64, not {value!r}"
+            )
         else:
             raise UserError(f"--case: {case.id} has no dimension {name!r}.{suggestion(name, [*axes, *known])}")
     return found

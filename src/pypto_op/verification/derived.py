@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ MAX_FAMILIES = 4
 MANY_BLOCKS_LEVEL = 4
 MAX_INPUT_BYTES = 128 << 20
 MOST_CONSTANTS = 3
+MOST_TOKENS = 1 << 16
 _SEARCH = 4096  # how far to look for a size that the constraints admit
 
 
@@ -68,14 +70,33 @@ class Family:
         sizes = dict.fromkeys(batch[:1], 0)
         return [Variation(dict.fromkeys(axis.keys, 0)) for axis in sizes if self._admits(sizes)]
 
+    def longest(self) -> list[Variation]:
+        """One sequence, of the greatest length that SPEC.md allows. A sum or a count may not hold it."""
+        ranges, found = self.manifest.dynamic_axes_ranges, []
+        for name, spec in self.manifest.inputs.items():
+            bounding = [axis for axis in self.axes if axis.keys[0] in re.findall(r"\w+", str(spec.range))]
+            if spec.kind not in ("lengths", "offsets") or not bounding or name not in self.profile.lengths:
+                continue
+            tops = {axis: int(min(ranges.get(axis.keys[0], (1, MOST_TOKENS))[1], MOST_TOKENS)) for axis in bounding}
+            while max(tops.values()) > 1:
+                variation = self.variation({**dict.fromkeys(self.axes, 1), **tops}, MANY_BLOCKS_LEVEL)
+                dims = {**self.manifest.default_params, **self.case.dims, **(variation.sizes if variation else {})}
+                length = int((spec.bounds(dims) or (0, 0))[1])
+                if variation and length <= MOST_TOKENS:
+                    elements: dict[str, tuple[int, ...]] = {name: (length,)} if spec.kind == "lengths" else {}
+                    found.append(dataclasses.replace(variation, elements=elements))
+                    break
+                tops = {axis: max(size // 2, 1) for axis, size in tops.items()}
+        return found[:1]
+
     def ragged(self) -> dict[VariableAxis, int]:
         """Whole blocks and a tail on every axis, with no two axes alike."""
         return {axis: (1 if n else 2) * axis.blocks[0] + 3 + 2 * n for n, axis in enumerate(self.axes)}
 
     def on_one_shape(self, base: Variation) -> list[Variation]:
-        """Other values, second calls, layouts, optional inputs left out, and other partitions."""
+        """Other values, second calls, layouts, optional inputs left out, other scalars and other partitions."""
         has_mask = any(spec.kind == "mask" for spec in self.manifest.inputs.values())
-        patterns = [*VALUE_PATTERNS, *MASK_PATTERNS * has_mask, *_past_constants(self.profile.bounds)]
+        patterns = [*VALUE_PATTERNS, *MASK_PATTERNS * has_mask, *past_constants(self.profile.bounds)]
         changes = [dataclasses.replace(base, values=pattern, level=5) for pattern in patterns]
         changes += [dataclasses.replace(base, rerun=rerun, level=2) for rerun in RERUNS]
         layouts = [{name: layout} for name in (*self.profile.in_place, ANY_TENSOR) for layout in LAYOUTS]
@@ -83,7 +104,9 @@ class Family:
         optional = [name for name, spec in self.manifest.inputs.items() if spec.optional]
         given = [name for name in optional if name in self.profile.input_shapes]
         subsets = dict.fromkeys([*((name,) for name in given), tuple(given)])
-        changes += [dataclasses.replace(base, omitted=names, level=2) for names in subsets if names]
+        changes += [dataclasses.replace(base, scalars=dict.fromkeys(names), level=2) for names in subsets if names]
+        others = {name: _other_value(value) for name, value in self.profile.scalars.items()}
+        changes += [dataclasses.replace(base, scalars={name: value}, level=2) for name, value in others.items()]
         work = max([*base.sizes.values(), *(axis.size for axis in self.axes if not base.sizes)], default=0)
         for name, block in self.profile.partition.items():
             whole = block * max(1, math.ceil((work or 4 * block) / block))
@@ -183,7 +206,14 @@ def _open_sizes(
     return [Variation(sizes, level=2) for sizes in found if 2 * profile.input_bytes <= MAX_INPUT_BYTES]
 
 
-def _past_constants(bounds: Sequence[float]) -> list[str]:
+def _other_value(value: float | bool) -> float | bool:
+    """An epsilon must grow until it shows. Another number stays on its side of 0 and of 1."""
+    if isinstance(value, bool):
+        return not value
+    return 0.125 if abs(value) < 1e-2 else float(f"{value * (1.5 if value > 1 else 0.75):.3g}")
+
+
+def past_constants(bounds: Sequence[float]) -> list[str]:
     """Those that the usual values do not reach. One such as -1e30 stands for infinity."""
     unreached = {float(f"{bound:.6g}") for bound in bounds if 50 <= abs(bound) < 1e15 or 1e-15 < abs(bound) < 1e-3}
     return [f"past:{bound:g}" for bound in sorted(unreached, key=abs, reverse=True)[:MOST_CONSTANTS]]

@@ -11,7 +11,7 @@ from pypto_op.records.run import CaseResult
 from pypto_op.report.sentences import put_into_words
 from pypto_op.spec.cases import ANY_TENSOR, Case
 from pypto_op.spec.variations import Variation
-from pypto_op.verification.derived import MANY_BLOCKS_LEVEL, Family
+from pypto_op.verification.derived import MANY_BLOCKS_LEVEL, Family, past_constants
 from pypto_op.verification.lengths import length_variations
 
 Tried = list[tuple[Variation, CaseResult]]
@@ -62,7 +62,7 @@ class Exploration:
             dataclasses.replace(change, values=pattern, level=5)
             for change in dtypes
             if change not in stopped and "float" in "".join(change.dtypes.values())
-            for pattern in _VALUES_FOR_EACH_DTYPE
+            for pattern in (*_VALUES_FOR_EACH_DTYPE, *past_constants(self.family.profile.bounds))
         ]
         # One input that is refused must not hide what happens to the others.
         names = [name for name, shape in self.family.profile.input_shapes.items() if len(shape) > 1]
@@ -73,7 +73,13 @@ class Exploration:
             for name in names
             if len(names) > 1 and name not in self.family.profile.in_place
         ]
-        return tried + self._run(extremes + alone)
+        formats = [{}, *(change.dtypes for change in dtypes if change not in stopped)]
+        longest = [
+            dataclasses.replace(change, dtypes=each, values="offset" if each else "positive")
+            for change in self.family.longest()
+            for each in formats
+        ]
+        return tried + self._run(extremes + alone + longest)
 
     def _run(self, variations: list[Variation]) -> Tried:
         return self._run_on([(self.family.case, change) for change in variations])
@@ -105,9 +111,9 @@ class Exploration:
         """How to say that the operator is not meant for such a case."""
         if variation.layouts:
             return Reason("mind_strides")
-        if variation.elements:
+        if variation.elements and not variation.values:
             return Reason.of("state_lengths", name=next(iter(variation.elements)))
-        if variation.dtypes:
+        if variation.dtypes and not variation.values:
             return Reason.of("dtype_is_claimed", dtype=next(iter(variation.dtypes.values())))
         if variation in self.family.open_sizes:
             return Reason.of("state_size", name=next(iter(variation.sizes)))
@@ -123,7 +129,9 @@ class Exploration:
             return Reason("size_ignored")
         if failure is None or run.result.status != "error":
             return None
-        if failure.kind == "memory":
+        if failure.kind == "memory" or (
+            failure.kind == "timeout" and variation.values and variation.level == MANY_BLOCKS_LEVEL
+        ):
             return run.result.reason
         if self._is_claimed(variation) and not variation.values:
             return None
@@ -140,7 +148,7 @@ class Exploration:
         is_listed = any(
             dtype in spec.dtypes for spec in self.family.manifest.inputs.values() for dtype in variation.dtypes.values()
         )
-        return is_own or is_listed or bool(variation.omitted) or variation in self.family.listed_sizes()
+        return is_own or is_listed or None in variation.scalars.values() or variation in self.family.listed_sizes()
 
     def _may_refuse(self, variation: Variation, failure: Failure) -> bool:
         """Whether it is a clear refusal of something that SPEC.md does not promise."""
@@ -150,7 +158,7 @@ class Exploration:
             return is_clear or failure.kind == "exception"
         if variation in family.open_sizes or variation.dtypes:
             return is_clear or failure.is_compile_error or failure.kind in ("device_limit", "exception")
-        if variation.elements or variation.values or variation.partition:
+        if variation.elements or variation.values or variation.partition or variation.scalars:
             return is_clear
         is_declared = all(axis.is_declared for axis in family.axes)
         if variation in family.empty_batch() and not family.manifest.dynamic_axes_ranges:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from pypto_op.spec.variations import Variation
 ASSUMED_BLOCK = 16  # where the trace shows none
 FIRST_BOUNDARIES = 4  # and then the last one
 MOST_IN_A_CASE = 8
+_QUERY = re.compile(r"(^|_)q(uery|lens?|s)?(_|$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -35,21 +37,24 @@ class _Lengths:
         return sorted(length for length in wanted if self.low <= length <= self.high)
 
     def alternatives(self) -> Iterator[list[int]]:
-        """Each has as many of the targets as fit. The bound comes last too, where nothing lies behind it."""
+        """Each has as many of the targets as fit. A length of 0 stands alone, since a golden may refuse it."""
         room = min(len(self.lengths) - self.is_packed, MOST_IN_A_CASE)
         pending = self.targets if room > 0 else []
         while pending:
-            count = sum(not self.is_packed or total <= self.high for total in itertools.accumulate(pending[:room]))
+            totals = itertools.accumulate(length - 1 for length in pending[:room])
+            fitting = sum(not self.is_packed or total + len(self.lengths) <= self.high for total in totals)
+            count = max(fitting, 1) if pending[0] else 1
             yield self._starting_with(pending[:count])
             pending = pending[count:]
-        if 1 < len(self.lengths) <= MOST_IN_A_CASE:
-            yield [self.low] * (len(self.lengths) - 1) + [self.high]
+        if 1 < len(self.lengths) <= MOST_IN_A_CASE:  # the bound comes last too, where nothing lies behind it
+            yield [0 if self.is_packed else max(self.low, 1)] * (len(self.lengths) - 1) + [self.high]
 
     def _starting_with(self, first: list[int]) -> list[int]:
         if not self.is_packed:
             return first + self.lengths[len(first) :]
         ends = list(itertools.accumulate(first))
-        ends += [max(end, ends[-1]) for end in itertools.accumulate(self.lengths)][len(first) :]
+        for end in list(itertools.accumulate(self.lengths))[len(first) :]:
+            ends.append(min(max(end, ends[-1] + 1), self.high))
         return _differences([0, *ends])
 
     def as_input(self, lengths: list[int]) -> list[int]:
@@ -121,13 +126,16 @@ def _safe_bound(longest: int, sizes: set[int], batch: int, profile: Profile) -> 
 
 
 def _in_order(own: _Lengths, lengths: list[int], inputs: dict[str, _Lengths]) -> list[int]:
-    """No query is longer than its keys, say: an order between two inputs that held throughout is kept."""
+    """No query is longer than its keys, if none was in the declared case."""
     kept = lengths
-    for other in (each.lengths for each in inputs.values() if each is not own and len(each.lengths) == len(lengths)):
-        for nearest in (min, max):
-            if list(map(nearest, own.lengths, other)) == own.lengths:
-                kept = list(map(nearest, kept, other))
-                break
+    for other in (each for each in inputs.values() if len(each.lengths) == len(lengths)):
+        is_query = bool(_QUERY.search(own.name))
+        nearest = min if is_query else max
+        if (
+            is_query != bool(_QUERY.search(other.name))
+            and list(map(nearest, own.lengths, other.lengths)) == own.lengths
+        ):
+            kept = list(map(nearest, kept, other.lengths))
     return own.lengths if own.is_packed and kept != lengths else kept
 
 

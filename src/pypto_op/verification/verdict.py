@@ -79,6 +79,11 @@ def _warnings(operator: Operator, selection: Selection) -> list[str]:
     dtypes |= {spec.dtype for spec in manifest.outputs.values() if spec.dtype}
     unused = sorted({dtype for _, dtype in manifest.tolerances.stated} - {"", *dtypes})
     warnings += [f"SPEC.md has a tolerance for {dtype}, which no case or declared output has" for dtype in unused]
+    warnings += [
+        f"every case leaves out the optional input {name!r}, so nothing checks it"
+        for name, spec in manifest.inputs.items()
+        if spec.optional and all(case.inputs.values.get(name, 0) is None for case in cases)
+    ]
     if manifest.op_name not in ("", operator.name, operator.path.name):
         warnings.append(f"SPEC.md is that of {manifest.op_name!r}, by its op_name")
     for sizes in selection.uncovered(operator):

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
-from pypto_op.errors import UserError, suggestion
+from pypto_op.errors import UserError, closest, suggestion
 from pypto_op.files import shown
 from pypto_op.records.reasons import Reason
 from pypto_op.spec.cases import Case
@@ -28,6 +28,7 @@ from pypto_op.worker.loaded_files import LoadedFiles
 from pypto_op.worker.numerics.compare import detailed_tensor_compare
 
 _BLOCK_KEYWORD = re.compile(r"block|tile|chunk|blk|^b[mnkqt]$", re.IGNORECASE)
+_HOOK = "prepare_outputs"
 _AUTOGRAD = re.compile(rb"requires_grad(?! *= *False)|autograd|\.backward\(")
 
 
@@ -77,10 +78,22 @@ class LoadedOperator:
             and name not in theirs
         }
 
+    def scalars(self, inputs: Mapping[str, Any]) -> dict[str, float | bool]:
+        """The floats and truth values that the golden and the wrapper both take. An integer may be tied to a shape."""
+        theirs = user_code.parameters(self.wrapper)
+        values = {name: inputs.get(name, each.default) for name, each in user_code.parameters(self.golden).items()}
+        return {name: value for name, value in values.items() if name in theirs and isinstance(value, float | bool)}
+
     @property
     def prepare_outputs(self) -> Callable[..., Any] | None:
         """The user's hook, which each side's result passes through."""
-        return getattr(user_code.load_module(self.target.golden), "prepare_outputs", None)
+        golden, impl = (vars(user_code.load_module(path)) for path in (self.target.golden, self.target.impl))
+        hook, where = golden.get(_HOOK), shown(self.target.golden)
+        if not hook and (_HOOK in impl or closest(_HOOK, golden, 0.9)):
+            raise UserError(f"the hook is read only as `def {_HOOK}(outputs, inputs)` in {where}")
+        if hook and len(user_code.parameters(hook)) != 2:
+            raise UserError(f"{where}: {_HOOK} must take two arguments, the outputs and the inputs")
+        return hook
 
     def inputs(self, case: Case) -> dict[str, Any]:
         return case_inputs(self.operator, case, self._whole_golden, self.remarks)
@@ -90,7 +103,7 @@ class LoadedOperator:
         case = variation.apply(case)
         if variation.rerun == "fresh_seed":
             case = dataclasses.replace(case, seed=case.seed + 1, plain={**case.plain, "seed": case.seed + 1})
-        inputs = {**self.inputs(case), **dict.fromkeys(variation.omitted)}
+        inputs = {**self.inputs(case), **variation.scalars}
         for name, numbers in variation.elements.items():
             if not torch.is_tensor(old := inputs.get(name)) or old.numel() < len(numbers):
                 raise UserError(f"{case.where}: {name} is no tensor of {len(numbers)} or more elements")

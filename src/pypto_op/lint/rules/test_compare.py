@@ -21,7 +21,9 @@ rule = Rule(
 )
 
 
-_COMPARISON = re.compile("compar|close|equal|match|verify|check_(res|out|prec)|^(eq|ne|sub|dist)$", re.IGNORECASE)
+_COMPARISON = re.compile(
+    "compar|close|similar|cosine|_loss|diff|equal|match|verify|check_(res|out|prec)|^(eq|ne|sub|dist)$", re.IGNORECASE
+)
 _ABOUT_NO_VALUE = re.compile(r"shape|dtype|device|time|counter|args\.|len\(")
 
 

@@ -1,6 +1,7 @@
 """What the source of a user's torch function says about its parameters and results. Nothing here runs it."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from pypto_op.spec.signature import defaults_of
 
 SCALAR_EXAMPLES: dict[str, Any] = {"float": 1.0, "int": 1, "bool": False}
 EXAMPLES_BY_NAME: dict[str, Any] = {"eps": 1e-5, "epsilon": 1e-5, "dim": -1, "axis": -1}
+_OPTIONAL_TENSOR = re.compile("bias|mask|weight|gamma|beta|residual")
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,8 @@ def _parameter(
         value = ast.literal_eval(known.get(ast.unparse(default), default))
     except (ValueError, TypeError):  # computed, so the golden keeps it to itself
         value = None
-    return GoldenParameter(name, "Tensor" in annotation, value, repr(value), keyword_only)
+    is_optional = ast.unparse(default) == "None" and not annotation and bool(_OPTIONAL_TENSOR.search(name))
+    return GoldenParameter(name, "Tensor" in annotation or is_optional, value, repr(value), keyword_only)
 
 
 def _references(node: ast.AST, name: str) -> Iterator[ast.Name]:

@@ -25,9 +25,13 @@ CACHE = re.compile(r"cache|pool|pages$")
 
 def guesses(declared: Inputs, dtypes: Sequence[str], widths: Sequence[int]) -> list[Inputs]:
     """Ways to complete what is declared, the likeliest first. `dtypes` are for the tensors that have none."""
-    known = [list(tensor.shape) for tensor in declared.values() if tensor.shape]
+    counts = [name for name in declared if any(each.search(name) for each in (OFFSETS, LENGTHS, PAGE_TABLE, SLOTS))]
+    known = [list(tensor.shape) for name, tensor in declared.items() if tensor.shape and name not in counts]
     last = [shape[-1] for shape in known if isinstance(shape[-1], int)]
     leads: list[Shape] = [shape[:-1] for shape in known[:1]] or [["M"], ["M", 8], ["M", 4, 16]]
+    if not known and any(map(LENGTHS.search, counts)) and not any(map(PAGE_TABLE.search, counts)):  # padded sequences
+        lengths: Shape = ["S", *widths[:4]]
+        leads[:0] = [["M", length] for length in lengths]
     layouts = [[*lead, width] for width in dict.fromkeys([*last, *widths]) for lead in leads]
     kinds = [(layout, dtype) for layout in layouts for dtype in dict.fromkeys(dtypes)]
     share = MOST_GUESSES // len(kinds)

@@ -30,11 +30,15 @@ def declared_inputs(parameters: Sequence[GoldenParameter], known: Inputs, given:
     names = [parameter.name for parameter in parameters]
     for name in given.keys() - names:
         raise UserError(f"--input {name}: the golden has no such parameter.{suggestion(name, names)}")
-    inputs = {}
+    inputs, optional = {}, [parameter.name for parameter in parameters if parameter.default == "None"]
     for name in (p.name for p in parameters if p.is_tensor or p.name in given or p.name in known):
         stated, found = given.get(name, TensorSpec()), known.get(name, TensorSpec())
         inputs[name] = TensorSpec(
-            stated.shape or found.shape, stated.dtype or found.dtype, found.range, kind=found.kind
+            stated.shape or found.shape,
+            stated.dtype or found.dtype,
+            found.range,
+            kind=found.kind,
+            optional=name in optional,
         )
     if not inputs:
         raise UserError("the golden takes no tensor, so there is nothing for a kernel to read")

@@ -107,6 +107,7 @@ def _tensor(
     last = shape[-1]
     return {
         "name": name,
+        "is_optional": tensor.optional,
         "is_updated": tensor.inplace,
         "is_scalar": not tensor.shape,
         "in_loop": walked in shape,

@@ -34,6 +34,8 @@ from pypto_op.worker.checks.sanitizer import sanitize
 from pypto_op.worker.checks.trace import Argument, Trace
 
 Tensors = Sequence[torch.Tensor]
+_FLOATS = (torch.float32, torch.float16, torch.bfloat16)
+_SMALL_ARGUMENT = 1024  # elements
 
 
 class Launcher:
@@ -153,6 +155,8 @@ class Launcher:
         if refusal := self.broken_limit(launch):
             raise refusal
         launch.findings = [] if self.mode == "npu" else hazards(launch)
+        small = [each.float() for each in tensors if each.dtype in _FLOATS and 0 < each.numel() <= _SMALL_ARGUMENT]
+        launch.bounds.update(float(each.max()) for each in small if each.min() == each.max())  # from the wrapper
         for argument, lengths in launch.lengths.items():
             lengths.values = tensors[argument].flatten().tolist()
 

@@ -20,6 +20,7 @@ from pypto_op.worker.numerics import precision
 from pypto_op.worker.numerics.leaves import StructureMismatch
 from pypto_op.worker.numerics.tolerance import Policy, stated_for
 from pypto_op.worker.verification import outputs
+from pypto_op.worker.verification.preparation import Preparation
 
 _USUAL_NOISE = 0.99  # a quantile, so that one element on a step of the function does not excuse the others
 
@@ -30,6 +31,7 @@ class Experiment:
     def __init__(self, device: Device, request: CaseRequest, may_stop: bool = False, in_buffers: bool = False) -> None:
         self._watcher = Watcher(device, in_buffers)
         self.loaded = LoadedOperator(device, request.operator, request.target)
+        self._manifest = Preparation(self.loaded, request.case).manifest
         self.inputs = inputs_of(self.loaded, request.case, request.variation)
         self.execution: Execution | None = None
         with contextlib.suppress(*[Failure] * may_stop):
@@ -52,7 +54,7 @@ class Experiment:
         """In the order of verify's leaves; empty if the kernel gave none that can be compared."""
         with contextlib.suppress(StructureMismatch):
             if self.execution:
-                return outputs.pair_up(self.execution, self._reference, self.loaded.operator.manifest)
+                return outputs.pair_up(self.execution, self._reference, self._manifest)
         return []
 
     def compare(self, placement: Placement, value: Captured) -> Difference:

@@ -7,7 +7,7 @@ from pypto_op.records.outcome import Site
 from pypto_op.records.run import CaseResult
 from pypto_op.worker.drift import describe
 from pypto_op.worker.drift.alignment.placement import Layout, Operands, Placement, Spot
-from pypto_op.worker.drift.alignment.rearrangement import is_rearranged
+from pypto_op.worker.drift.alignment.rearrangement import has_other_column_order, is_rearranged
 from pypto_op.worker.drift.alignment.series import Series, grouped, split
 from pypto_op.worker.drift.blame import Blame
 from pypto_op.worker.drift.difference import compare_value
@@ -109,7 +109,13 @@ class DriftSearch:
             return False
         golden = placement.golden.origin or placement.golden
         has_same_axes = golden.first.tensor.squeeze().dim() == series.first.tensor.squeeze().dim()
-        if has_same_axes and (not golden.depth or golden.counts == series.counts):
+        loops = [at for at, count in enumerate(series.counts) if [count] == golden.counts[-1:]]
+        has_same_loops = golden.counts == series.counts or loops == [series.depth - 1]
+        if not any(value.parents for value in series.values):  # a load cannot mix up its columns
+            operands = map(placement.operands, placement.spots)
+            if all(has_other_column_order(each.actual, each.expected) and not each.shortfall for each in operands):
+                return True
+        if has_same_loops or (has_same_axes and not golden.depth):
             return False
         return is_rearranged(series, golden.values)
 
@@ -157,7 +163,7 @@ class DriftSearch:
         """The accumulator that a finished loop left, if an operand with one number to a row cannot be the cause."""
         unchecked = [each for each in origin.parents if each not in self._differences]
         whole = [each for each in unchecked if each.tensor.shape == origin.tensor.shape]
-        is_state = len(whole) == 1 and len(whole[0].passes) > len(origin.passes)
+        is_state = len(whole) == 1 and any(each.is_traced for each in whole[0].passes[len(origin.passes) :])
         if not is_state or origin.write or operands.actual.dim() < 2 or operands.actual.shape[-1] < 3:
             return None
         is_named_alike = any(each.name == whole[0].name for each in self._golden)

@@ -38,7 +38,7 @@ def _first_of_pass(value: Captured, values: list[Captured], placements: dict[Cap
 
 def _golden_goes_on(value: Captured, placement: Placement) -> bool:
     key, tensors = placement.spots[value].key, placement.golden.tensors
-    if not key or key != value.numbers[-len(key) :]:
+    if not key or any(spot.key != each.numbers[-len(key) :] for each, spot in placement.spots.items()):
         return False
     following = tensors.get((*key[:-1], key[-1] + 1))
     return following is not None and not torch.equal(following, tensors[key])

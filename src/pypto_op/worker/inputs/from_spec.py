@@ -61,7 +61,7 @@ def from_signature(operator: Operator, case: Case, wanted: dict[str, Any]) -> di
         shape = resolve_shape(shapes.pop(name), dims, f"{case.where}: shape of {name}") if name in shapes else None
         if shape is not None:
             dtype = getattr(torch, operator.manifest.dtype_of(name, spec, dtypes))
-            inputs[name] = random_tensor(shape, dtype, spec, dims, f"{case.where}: {name}")
+            inputs[name] = random_tensor(shape, dtype, spec, dims, f"SPEC.md: {name}, in case {case.id}")
     return inputs
 
 

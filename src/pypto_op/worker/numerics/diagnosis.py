@@ -80,6 +80,8 @@ def _pattern(comparison: Comparison, actual: NDArray[Any], expected: NDArray[Any
     def explains(candidate: NDArray[Any]) -> bool:
         return bool((np.abs(got - candidate) <= 0.02 * np.abs(got - wanted) + 2 * step * np.abs(got)).all())
 
+    if not np.isfinite(wanted).all():
+        return Reason("wrong")
     if (np.abs(got - wanted) <= (step * np.maximum(np.abs(wanted), np.abs(got)) if is_float else 1)).all():
         name = dtype_name(comparison.second).replace("bfloat", "bf").replace("float", "fp")
         return Reason.of("one_step", dtype=name) if is_float else Reason("off_by_one")

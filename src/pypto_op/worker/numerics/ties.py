@@ -68,12 +68,16 @@ def along_any_axis(values: torch.Tensor) -> list[Ranking]:
     return [Ranking(values, axis) for axis in reversed(range(values.dim()))]
 
 
-def tied(
-    actual: torch.Tensor, expected: torch.Tensor, rankings: Sequence[Ranking], inputs: Sequence[torch.Tensor]
-) -> torch.Tensor | None:
-    """Where `actual` differs from `expected`, and yet picks an equal value, and no index twice."""
-    masks = [_tied_by(ranking, actual, expected, inputs) for ranking in rankings if ranking.explains(expected)]
-    return max(masks, key=lambda mask: int(mask.sum()), default=None)
+def resolved(
+    actual: torch.Tensor,
+    expected: torch.Tensor,
+    rankings: Sequence[Ranking],
+    inputs: Sequence[torch.Tensor],
+    any_order: bool = False,
+) -> torch.Tensor:
+    """`actual`, with the golden's index wherever its own picks an equal value, and is not picked twice."""
+    found = [_resolved(each, actual, expected, inputs, any_order) for each in rankings if each.explains(expected)]
+    return max(found, key=lambda each: int((each != actual).sum()), default=actual)
 
 
 def has_ties(expected: torch.Tensor, rankings: Sequence[Ranking]) -> bool:
@@ -85,14 +89,17 @@ def has_ties(expected: torch.Tensor, rankings: Sequence[Ranking]) -> bool:
     return False
 
 
-def _tied_by(
-    ranking: Ranking, actual: torch.Tensor, expected: torch.Tensor, inputs: Sequence[torch.Tensor]
+def _resolved(
+    ranking: Ranking, actual: torch.Tensor, expected: torch.Tensor, inputs: Sequence[torch.Tensor], any_order: bool
 ) -> torch.Tensor:
     values, ours, theirs = ranking.rows, ranking.by_row(actual), ranking.by_row(expected)
     inside = ours.clamp(0, values.shape[-1] - 1)
+    if any_order:  # the golden's n-th largest goes with the kernel's
+        ranks = values.gather(-1, inside).argsort(stable=True).argsort()
+        theirs = theirs.gather(-1, values.gather(-1, theirs).argsort(stable=True)).gather(-1, ranks)
     is_given = any(each.double().equal(ranking.values.double()) for each in inputs)
     rtol, atol = (0, 0) if is_given or not ranking.values.is_floating_point() else (_COMPUTED_RTOL, 2.0**-126)
     is_equal = torch.isclose(values.gather(-1, inside), values.gather(-1, theirs), rtol, atol)
     counts = torch.zeros_like(values).scatter_add(-1, inside, torch.ones_like(inside).double())
-    mask = is_equal & (counts.gather(-1, inside) == 1) & (inside == ours) & (ours != theirs)
-    return mask.movedim(-1, ranking.axis) if expected.dim() == values.dim() else mask.reshape(expected.shape)
+    result = torch.where(is_equal & (counts.gather(-1, inside) == 1) & (inside == ours), theirs, ours).to(actual.dtype)
+    return result.movedim(-1, ranking.axis) if expected.dim() == values.dim() else result.reshape(expected.shape)

@@ -211,7 +211,7 @@ def stated_for(
     """What the case and SPEC.md state for an output of this name and dtype, the nearest first."""
     main = manifest.main_dtype((variation.apply(case) if variation else case).inputs.dtypes)
     dtypes = [main] if dtype in ("", *manifest.claimed_dtypes) else [dtype, main]
-    stated = [(case.tolerance, False), *manifest.tolerances.of(output, dtypes)]
+    stated = [(case.tolerance, False), *manifest.tolerances.of(output, dtype, dtypes)]
     if main == manifest.main_dtype(case.inputs.dtypes):
         return [each for each, _ in stated]
     least = _default(getattr(torch, main))  # a bound that was sized for float32 says nothing of float16

@@ -13,7 +13,6 @@ from pypto_op.records.reasons import Reason
 from pypto_op.records.run import CaseResult, Category, Status
 from pypto_op.spec.cases import Case
 from pypto_op.spec.device_rules import GOLDEN_RULE
-from pypto_op.spec.tensors import TensorSpec
 from pypto_op.spec.variations import Variation
 from pypto_op.worker import debugger
 from pypto_op.worker.checks import poison
@@ -21,13 +20,13 @@ from pypto_op.worker.checks.declarations import check_all_taken, check_outputs
 from pypto_op.worker.checks.findings import reported
 from pypto_op.worker.checks.provenance import DataSource
 from pypto_op.worker.device import Execution
-from pypto_op.worker.inputs.making import clone
 from pypto_op.worker.loaded_operator import LoadedOperator
-from pypto_op.worker.numerics import precision, ties
+from pypto_op.worker.numerics import precision
 from pypto_op.worker.numerics.compare import Comparison, dtype_name
 from pypto_op.worker.numerics.leaves import StructureMismatch, leaves, tensors
 from pypto_op.worker.numerics.tolerance import Basis, Judgement, Leniency, Policy, scale_of, stated_for
 from pypto_op.worker.verification import invariance, outputs, proof
+from pypto_op.worker.verification.indices import IndexOutputs
 from pypto_op.worker.verification.leaf_result import leaf_result
 from pypto_op.worker.verification.outputs import Pair, Reference
 from pypto_op.worker.verification.preparation import Preparation
@@ -80,12 +79,12 @@ class CaseCheck:
             self._stop_at_errors()
             raise _Stop("unchecked", Reason("compiled_only"))
         plain = outputs.pair_up(execution, self.reference, self.manifest)
-        self.case_run.profile = invariance.profile(execution, self.loaded.partition, plain, self.manifest)
+        self.case_run.profile = invariance.profile(execution, self.loaded, plain)
         if not self.loaded.target.module and not self.variation:
             check_outputs(self.loaded.operator, self.case, self.reference.outputs, self.reference.inputs_after)
         if refusal := outputs.torch_maths(execution, plain):
             raise _Stop("error", refusal, "structural")
-        pairs = self.preparation.pairs(execution, self.reference)
+        pairs = self._pairs(execution)
         inconclusive = self._compare(execution, pairs, plain)
         if refusal := outputs.bypassed_kernel(execution, plain, self.reference):
             raise _Stop("error", refusal, "structural")
@@ -162,20 +161,21 @@ class CaseCheck:
         blocks = self.case_run.profile.blocks_by_length() if self.case_run.profile else {}
         judgements, policies, inconclusive = [], [], None
         for pair, unwritten in zip(pairs, self._unwritten(execution, pairs, plain), strict=True):
-            policy, tied = self._policy(execution, pair, pairs), self._ties(pair)
-            is_allowed = self.manifest.outputs.get(pair.declared_name, TensorSpec()).kind == "indices"
-            judged = pair
-            if tied is not None and (is_allowed or self.variation):
-                judged = dataclasses.replace(pair, actual=torch.where(tied, pair.expected, pair.actual))
-                inconclusive = inconclusive if is_allowed else Reason.of("ties_not_allowed", output=pair.name)
+            policy = self._policy(execution, pair, pairs)
+            is_allowed, tied = self._indices.allows_ties(pair), self._indices.resolved(pair)
+            count = 0 if tied is pair.actual else int((tied != pair.actual).sum())
+            # The toolkit's own values must not fail a kernel for ties that the author's never had.
+            judged = dataclasses.replace(pair, actual=tied) if count and self.variation else pair
+            inconclusive = inconclusive if judged is pair else Reason.of("ties_not_allowed", output=pair.name)
             leniency = functools.partial(Leniency, None) if is_allowed else functools.partial(self._leniency, pair)
-            judgement = policy.judge(judged.actual, pair.expected, leniency)
-            judgements.append(judgement)
+            judgements.append(judgement := policy.judge(judged.actual, pair.expected, leniency))
             policies.append(policy)
             self.result.leaves.append(leaf := leaf_result(judged, judgement.comparison, unwritten, blocks, pairs))
-            if tied is not None and judged is pair and leaf.mismatch:
-                leaf.clues.insert(0, Reason.of("ties", tied=int(tied.sum()), wrong=leaf.wrong_elements, name=pair.name))
-            if not self.variation and not is_allowed and not leaf.mismatch and self._rests_on_ties(pair):
+            if leaf.mismatch and count and judged is pair:
+                leaf.clues.insert(0, Reason.of("ties", tied=count, wrong=leaf.wrong_elements, name=pair.name))
+            elif leaf.mismatch and is_allowed and not self._indices.is_explained(pair):
+                leaf.clues.insert(0, Reason.of("ranking_unknown", name=pair.name))
+            elif not (leaf.mismatch or is_allowed or self.variation) and self._indices.rests_on_ties(pair):
                 judgement.remarks.append(Reason("ties_broken_alike"))
             if not self.variation and (loose := policy.looseness(judgement.comparison, pair.expected)):
                 judgement.remarks.append(loose)
@@ -193,31 +193,23 @@ class CaseCheck:
             raise _Stop("error", Reason.of("golden_too_noisy", output=unproven[0]), "other")
         return inconclusive or (Reason("ill_conditioned") if unproven else None)
 
+    def _pairs(self, execution: Execution) -> list[Pair]:
+        """What the comparator sees: ties that SPEC.md allows are broken alike, and then both sides are prepared."""
+        if any(spec.kind for spec in self.manifest.outputs.values()):
+            execution = execution.copy()
+            for pair in filter(self._indices.allows_ties, outputs.pair_up(execution, self.reference, self.manifest)):
+                pair.actual.copy_(self._indices.resolved(pair, any_order=bool(self.loaded.prepare_outputs)))
+        return self.preparation.pairs(execution, self.reference)
+
+    @functools.cached_property
+    def _indices(self) -> IndexOutputs:
+        return IndexOutputs(self.loaded, self.manifest, self.reference.inputs)
+
     def _policy(self, execution: Execution, pair: Pair, pairs: list[Pair]) -> Policy:
         stated = stated_for(self.manifest, self.case, self.variation, pair.declared_name, dtype_name(pair.expected))
         dtypes = {tensor.dtype for tensor in tensors(self.reference.inputs)}
         quantises = not all(each.expected.is_floating_point() for each in pairs)
         return Policy(stated, dtypes, self._multiplies_matrices(execution), self._basis, quantises)
-
-    def _ties(self, pair: Pair) -> torch.Tensor | None:
-        """Where an output of indices differs only in which of several equal values it picks."""
-        actual, expected, inputs = pair.actual, pair.expected, self.reference.inputs
-        is_alike = (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
-        if not is_alike or "int" not in dtype_name(expected) or actual.equal(expected):
-            return None
-        rankings = list(self._rankings)
-        if torch.is_tensor(named := inputs.get(self.manifest.outputs.get(pair.declared_name, TensorSpec()).into)):
-            rankings += ties.along_any_axis(named)
-        tied = ties.tied(actual, expected, rankings, tensors(inputs))
-        return tied if tied is not None and tied.any() else None
-
-    def _rests_on_ties(self, pair: Pair) -> bool:
-        is_index = pair.expected.dtype in (torch.int32, torch.int64) and pair.path.startswith("output")
-        return is_index and ties.has_ties(pair.expected, self._rankings)
-
-    @functools.cached_property
-    def _rankings(self) -> list[ties.Ranking]:
-        return ties.rankings_in(lambda: self.loaded.call_golden(clone(self.reference.inputs)))
 
     def _stop_at_errors(self) -> None:
         for finding in self.result.findings:
@@ -256,7 +248,7 @@ class CaseCheck:
         again = None
         if execution.provenance.poison_is_ambiguous and any(suspects):
             second = self.loaded.run_wrapper(self.reference.inputs, self.variation, other_poison=True)
-            again = self.preparation.pairs(second, self.reference)
+            again = self._pairs(second)
         masks: list[torch.Tensor | None] = []
         for index, pair in enumerate(pairs):
             if not suspects[index]:
@@ -272,7 +264,7 @@ class CaseCheck:
             self.result.remarks.append(Reason.of("order_may_differ", why=reason))
             return
         code = "partition_differs" if self.variation.partition else "second_call_differs"
-        for first, second in zip(self.preparation.pairs(earlier, self.reference), pairs, strict=True):
+        for first, second in zip(self._pairs(earlier), pairs, strict=True):
             if mismatch := Comparison(second.actual, first.actual, 0, 0).mismatch:
                 raise _Stop("fail", Reason.of(code, output=second.name, mismatch=mismatch), "precision")
 
@@ -324,4 +316,4 @@ class BaselineCheck(CaseCheck):
         self.reference = Reference(inputs, *self.loaded.run_golden(inputs))
         execution = self.loaded.run_wrapper(inputs)
         plain = outputs.pair_up(execution, self.reference, self.manifest)
-        self._compare(execution, self.preparation.pairs(execution, self.reference), plain)
+        self._compare(execution, self._pairs(execution), plain)

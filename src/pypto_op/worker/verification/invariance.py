@@ -8,13 +8,14 @@ from pypto_op.records.cases import KernelAxis, LengthsInput, Profile
 from pypto_op.records.reasons import Reason
 from pypto_op.spec.manifest import Manifest
 from pypto_op.worker.device import Execution
+from pypto_op.worker.loaded_operator import LoadedOperator
 from pypto_op.worker.numerics.compare import dtype_name
 from pypto_op.worker.verification.outputs import Pair
 
 
-def profile(execution: Execution, partition: dict[str, int], pairs: list[Pair], manifest: Manifest) -> Profile:
+def profile(execution: Execution, loaded: LoadedOperator, pairs: list[Pair]) -> Profile:
     inputs = {name: value for name, value in execution.inputs.items() if torch.is_tensor(value)}
-    names = execution.input_names
+    names, manifest = execution.input_names, loaded.operator.manifest
     axes = []
     for launch in execution.launches:
         for index, argument in enumerate(launch.arguments):
@@ -30,7 +31,7 @@ def profile(execution: Execution, partition: dict[str, int], pairs: list[Pair], 
     integers = {name: tensor for name, tensor in inputs.items() if tensor.dtype in (torch.int32, torch.int64)}
     return Profile(
         axes,
-        partition,
+        loaded.partition,
         shapes,
         input_bytes=sum(tensor.nbytes for tensor in inputs.values()),
         dtypes={pair.name: dtype_name(pair.expected) for pair in pairs} | {n: dtype_name(t) for n, t in inputs.items()},
@@ -40,6 +41,7 @@ def profile(execution: Execution, partition: dict[str, int], pairs: list[Pair], 
         },
         has_padded_indices=any((tensor < 0).any() for tensor in integers.values()),
         bounds=tuple(bound for launch in execution.launches for bound in launch.bounds),
+        scalars=loaded.scalars(execution.inputs),
     )
 
 

@@ -6,12 +6,13 @@ Both sides go through the same steps, and neither sees the other.
 import contextlib
 import copy
 import dataclasses
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import torch
 
-from pypto_op.errors import UserError
+from pypto_op.errors import UserError, closest
 from pypto_op.spec.cases import Case
 from pypto_op.spec.expressions import Shape, resolve_shape
 from pypto_op.spec.tensors import TensorSpec
@@ -89,6 +90,11 @@ class Preparation:
         sizes = {**self.manifest.dims_of(given), **numbers, **self._case.dims}
         valid = torch.ones(tensor.shape, dtype=torch.bool)
         for axis, entry in enumerate(shape):
+            unknown = set(re.findall(r"[^\W\d]\w*(?![\w(])", str(entry))) - sizes.keys()
+            if entry not in given and unknown and (meant := closest(min(unknown), given)):
+                raise UserError(
+                    f"{where}: an entry is a size or an input's name, not {entry!r}. Did you mean {meant!r}?"
+                )
             lengths = inputs[entry] if entry in given else torch.tensor(resolve_shape([entry], sizes, where)[0])
             if lengths.numel() == 1 or self.manifest.inputs.get(str(entry), TensorSpec()).kind == "offsets":
                 lengths = lengths.max()

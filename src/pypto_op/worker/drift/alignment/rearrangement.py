@@ -18,11 +18,21 @@ def is_rearranged(kernel: Series, golden: list[Captured]) -> bool:
         return False
     ours = _pieces([value.tensor for value in values], -1, block)
     limit = _TOLERANCE * max(value.size for value in golden)
-    for axis in range(-1, -1 - min(value.tensor.dim() for value in golden), -1):
+    is_square = any(
+        value.tensor.squeeze().shape[-2:] == (block, block) for value in values
+    )  # may be transposed wrongly
+    for axis in range(-1, -1 - (1 if is_square else min(value.tensor.dim() for value in golden)), -1):
         theirs = _pieces([value.tensor for value in golden], axis, block)
         if ours.keys() == theirs.keys() and all(_are_same_rows(ours[n], theirs[n], limit) for n in ours):
             return True
     return False
+
+
+def has_other_column_order(actual: torch.Tensor, expected: torch.Tensor) -> bool:
+    """As when the golden gathers the even columns before the odd ones."""
+    if not actual.dim() or actual.shape != expected.shape or actual.shape[-1] < _FEWEST_ELEMENTS:
+        return False
+    return actual.float().sort().values.equal(expected.float().sort().values)
 
 
 def _pieces(tensors: list[torch.Tensor], axis: int, block: int) -> dict[int, torch.Tensor]:
