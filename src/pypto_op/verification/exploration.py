@@ -75,7 +75,7 @@ class Exploration:
         ]
         formats = [{}, *(change.dtypes for change in dtypes if change not in stopped)]
         longest = [
-            dataclasses.replace(change, dtypes=each, values="offset" if each else "positive")
+            dataclasses.replace(change, dtypes=each, values="offset" if each else "")
             for change in self.family.longest()
             for each in formats
         ]
@@ -129,9 +129,8 @@ class Exploration:
             return Reason("size_ignored")
         if failure is None or run.result.status != "error":
             return None
-        if failure.kind == "memory" or (
-            failure.kind == "timeout" and variation.values and variation.level == MANY_BLOCKS_LEVEL
-        ):
+        is_longest = any(variation.sizes == each.sizes for each in family.longest())
+        if failure.kind == "memory" or (failure.kind == "timeout" and is_longest):
             return run.result.reason
         if self._is_claimed(variation) and not variation.values:
             return None
