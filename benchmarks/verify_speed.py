@@ -35,5 +35,5 @@ def measure():
         ),
         ("stock enable_pass_verify, one case / verify, five", f"{stock / plain:.1f} ({stock:.0f} s)", "", True),
         ("make verify - verify", f"{make - plain:+.2f} s", "at most 0.2 s", make - plain <= 0.2),
-        ("verify --full / verify", f"{full / plain:.1f}", "at most 10", full <= 10 * plain),
+        ("verify --full / verify", f"{full / plain:.1f}", "at most 5", full <= 5 * plain),
     ]

@@ -3,18 +3,32 @@
 TYPE_CHECKING = False  # `typing` is slow to import, and every run of pytest or of lint imports this package
 if TYPE_CHECKING:
     from pypto_op.api import verify
-    from pypto_op.errors import UserError
+    from pypto_op.errors import KernelError, KernelWarning, UserError
+    from pypto_op.interpreting import interpret
     from pypto_op.records.run import RunResult
     from pypto_op.worker.inputs.from_spec import input_names, random_inputs
     from pypto_op.worker.numerics.assertion import assert_close
 
 __version__ = "0.1.0"
-__all__ = ["RunResult", "UserError", "assert_close", "input_names", "random_inputs", "verify"]
+__all__ = [
+    "KernelError",
+    "KernelWarning",
+    "RunResult",
+    "UserError",
+    "assert_close",
+    "input_names",
+    "interpret",
+    "random_inputs",
+    "verify",
+]
 
 _MODULES = {
     "verify": "api",
     "RunResult": "records.run",
+    "interpret": "interpreting",
     "UserError": "errors",
+    "KernelError": "errors",
+    "KernelWarning": "errors",
     "assert_close": "worker.numerics.assertion",
     "input_names": "worker.inputs.from_spec",
     "random_inputs": "worker.inputs.from_spec",

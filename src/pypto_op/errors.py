@@ -1,10 +1,22 @@
-"""The one error that reaches a user as a message, not as a traceback."""
+"""The errors that reach a user."""
 
 from collections.abc import Iterable
 
 
 class UserError(Exception):
     """Bad input, or a host that lacks something. The message names the cause; the exit code is 2."""
+
+
+class KernelError(RuntimeError):
+    """A launch under `interpret()` gave no result. `filename` and `lineno` are the user's line."""
+
+    def __init__(self, message: str, filename: str = "", lineno: int = 0) -> None:
+        super().__init__(message)
+        self.filename, self.lineno = filename, lineno
+
+
+class KernelWarning(UserWarning):
+    """A launch under `interpret()` gave a result, which a device may not give."""
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

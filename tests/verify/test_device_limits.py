@@ -99,7 +99,7 @@ def test_a_tile_is_measured_as_it_is_cut_to_the_operand(bare_op, first_case, row
     given = {"shape": [48, 1024], "dtype": "float32"}
     case = first_case(bare_op(impl, "x.sum(-1, True)", input=given, atol=1e-4))
     assert case.status == status, case.message
-    assert ("holds 96 KB, and the limit is 64 KB" in case.message) == (status == "error")
+    assert ("holds 96 KB, and the limit is 80 KB" in case.message) == (status == "error")
 
 
 def of(dtype, *shape):

@@ -27,6 +27,8 @@ COMMANDS = {
     "status": "print an operator's status, and what is left to do",
     "bisect": "find the first value that drifts from the golden",
     "bench": "verify, then time",
+    "package": "build a wheel of torch operators",
+    "catalog": "write a static site of the workspace's operators",
     "run": "run an existing PyPTO script on the CPU, unchanged",
     "doctor": "say what this host has and lacks",
     "chips": "print the ids of idle chips",

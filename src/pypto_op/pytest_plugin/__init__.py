@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import pytest
 
 EVIDENCE_PROPERTY = "pypto_op_evidence"  # of an item that passed: where its kernel ran
@@ -25,6 +27,16 @@ def pytest_configure(config: pytest.Config) -> None:
         from pypto_op.pytest_plugin.hooks import Hooks
 
         config.pluginmanager.register(Hooks())
+
+
+@pytest.fixture
+def pypto_interpret(request: pytest.FixtureRequest) -> Iterator[None]:
+    """In this test, PyPTO launches compute real values on the CPU."""
+    import pypto_op
+
+    option = request.config.getoption
+    with pypto_op.interpret(chip=option("--pypto-chip"), strict=option("--pypto-strict")):
+        yield
 
 
 def _positive(text: str) -> float:

@@ -29,3 +29,13 @@ class ScriptResult:
     launches: list[KernelRun] = field(default_factory=list)
     unsupported: list[str] = field(default_factory=list)  # torch_npu functions that the script called
     failure: Failure | None = None  # the first launch that failed, or what stopped the script
+
+
+@dataclass(frozen=True)
+class InterpretedLaunch:
+    """One launch under `interpret()`, as its process hands it back."""
+
+    contents: dict[int, bytes]  # of each tensor that changed, by its position among the tensors
+    findings: list[SanitizerFinding]
+    limits: list[InterpreterLimit]
+    printed: str

@@ -42,7 +42,7 @@ def saver(
         return lambda record: None
     _check_writable(path)
     content = path.read_bytes() if path.is_file() else b""
-    if content and not _is_report(content, kind):
+    if content and not is_report(content, kind):
         raise UserError(f"{path} exists and is not an earlier report; choose another name, or remove it")
     if content and unfinished is not None:
         write_atomically(path, render(unfinished))
@@ -71,7 +71,7 @@ def _check_writable(path: Path) -> None:
             raise UserError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _is_report(content: bytes, kind: str) -> bool:
+def is_report(content: bytes, kind: str) -> bool:
     if kind in _OPENINGS:
         return bool(re.match(_OPENINGS[kind], content))
     if kind in SIGNATURES:  # as PNG, SVG and PDF hold it

@@ -18,7 +18,9 @@ WORDING = {
     "cached_result": "a second call launched no kernel, and gave an earlier result",
     "second_call_differs": "{output} is not bit for bit as with a first call on the same inputs: {mismatch}",
     "partition_differs": "{output} is not bit for bit as with the default partition: {mismatch}",
+    "opcheck_failed": "as a torch operator it fails torch.library.opcheck's {test}: {cause}",
     # No verdict.
+    "not_registered": "{cause}",
     "stopped": "{message}",
     "compiled_only": "compiled; values not checked",
     "no_kernel": "no kernel was launched: the wrapper never called a @pypto.frontend.jit function",
@@ -52,6 +54,7 @@ WORDING = {
     "golden_undefined": "the golden makes integers from values that are not finite here",
     "ill_conditioned": _ILL_CONDITIONED,
     # Advice, for a derived case that fails.
+    "backward_differs": "these are the gradients of SPEC.md's `backward`, against autograd through this golden",
     "mind_strides": "`.contiguous()` gives a copy of such a tensor, and what a kernel writes there is lost: "
     "copy it back, or raise an error",
     "state_lengths": "if {name} never holds such values, say so with its `kind` and `range` in SPEC.md",

@@ -209,14 +209,31 @@ class Backend:
 
     def add_cause(self, failure: Failure, output: str) -> None:
         """Complete `failure` from what its child printed and logged."""
-        output = without_false_errors(output)
-        if failure.kind in ("kernel", "crash", "exception", "host", "timeout"):
-            found = explain.explain(f"{failure.message}\n{output}", self.versions.get("pypto"))
-            failure.explanation = found[0] if found else None
-            if failure.reason_is_logged or failure.kind == "crash":
-                failure.message = "\n".join([failure.message, *explain.logged_errors(output)[:2]])
-        if failure.kind != "input" and output.strip():
-            failure.log = keep_log(output)
+        add_cause(failure, output, self.versions.get("pypto"))
+
+
+def add_cause(failure: Failure, output: str, pypto_version: str | None) -> None:
+    output = without_false_errors(output)
+    if failure.kind in ("kernel", "crash", "exception", "host", "timeout"):
+        found = explain.explain(f"{failure.message}\n{output}", pypto_version)
+        failure.explanation = found[0] if found else None
+        if failure.reason_is_logged or failure.kind == "crash":
+            failure.message = "\n".join([failure.message, *explain.logged_errors(output)[:2]])
+    if failure.kind != "input" and output.strip():
+        failure.log = keep_log(output)
+
+
+@functools.cache
+def ready_for_forks() -> str | None:
+    """Build what CPU mode needs, and prove it once. Returns the interpreter patch, if that may be loaded."""
+    native.discard_damaged()
+    is_built = native.calculator_path().exists() and native.hooks_path().exists()
+    if not (is_built and native.canary_stamp(bool(native.ensure_patch())).exists()):
+        backend = Backend("cpu", jobs=1)
+        with contextlib.closing(backend):
+            backend.prepare()
+    patch = native.ensure_patch()
+    return str(patch) if patch else None
 
 
 def _options(mode: Mode, asked: tuple[str, ...], strict: bool) -> Options:

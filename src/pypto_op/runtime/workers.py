@@ -107,17 +107,7 @@ class Workers:
             started = time.monotonic()
             with channel:
                 code, peak_bytes, excess = self._wait(channel, pid, folder, limits)
-            stack = _tail(folder / job_files.STACK)
-            result = folder / job_files.RESULT
-            value: Any = pickle.loads(result.read_bytes()) if result.exists() else _death(excess, code, stack)
-            if isinstance(value, Failure) and (shortage := disk.shortage(folder)):
-                value = Failure("host", shortage)
-            failure = value if isinstance(value, Failure) else None
-            if failure:
-                failure.step = _tail(folder / job_files.STEP)
-            logs = read_logs(folder / job_files.LOGS)  # here, since a crash would lose them
-            output = _tail(folder / job_files.OUTPUT) + logs + stack
-            return Outcome(None if failure else value, failure, output, time.monotonic() - started, peak_bytes, code)
+            return read_outcome(folder, code, peak_bytes, excess, time.monotonic() - started)
         except OSError as error:
             raise UserError(disk.shortage(folder) or f"cannot use {folder}: {error.strerror}") from None
         finally:
@@ -172,7 +162,7 @@ class Workers:
             except TimeoutError:
                 if excess and time.monotonic() > deadline:  # stuck in a driver, where even SIGKILL waits
                     return -signal.SIGKILL, 0, excess
-                if not excess and (excess := _excess(pid, folder, deadline, limits)):
+                if not excess and (excess := limit_passed(pid, folder, deadline, limits)):
                     with contextlib.suppress(ProcessLookupError):
                         os.kill(pid, job_files.SHOW_STACK)
                     time.sleep(_POLL_SECONDS * 3)
@@ -186,6 +176,20 @@ class Workers:
         if shortage := disk.shortage(self._folder):
             return UserError(shortage)
         return UserError(f"the process that loads torch and PyPTO ended: {last_lines[-1]}\nRun `pypto-op doctor`.")
+
+
+def read_outcome(folder: Path, code: int, peak_bytes: int, excess: Failure | None, seconds: float) -> Outcome[Any]:
+    """What a child that has ended left in its folder."""
+    stack, result = _tail(folder / job_files.STACK), folder / job_files.RESULT
+    value: Any = pickle.loads(result.read_bytes()) if result.exists() else _death(excess, code, stack)
+    if isinstance(value, Failure) and (shortage := disk.shortage(folder)):
+        value = Failure("host", shortage)
+    failure = value if isinstance(value, Failure) else None
+    if failure:
+        failure.step = _tail(folder / job_files.STEP)
+    logs = read_logs(folder / job_files.LOGS)  # here, since a crash would lose them
+    output = _tail(folder / job_files.OUTPUT) + logs + stack
+    return Outcome(None if failure else value, failure, output, seconds, peak_bytes, code)
 
 
 def available_memory() -> int:
@@ -206,7 +210,7 @@ def _channel_pair() -> tuple[socket.socket, socket.socket]:
     return socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
 
 
-def _excess(pid: int, folder: Path, deadline: float, limits: ResourceLimits) -> Failure | None:
+def limit_passed(pid: int, folder: Path, deadline: float, limits: ResourceLimits) -> Failure | None:
     if time.monotonic() > deadline:
         return Failure("timeout", f"timed out after {limits.seconds:g} s; if it only needs longer, raise --timeout")
     with contextlib.suppress(OSError, IndexError):  # the child has just begun, or just ended

@@ -208,7 +208,7 @@ def _promise(manifest: Manifest) -> str:
         if any(keys := (spec.kind, spec.optional, spec.dtypes, spec.same_as, spec.into, spec.valid_shape))
     ]
     first = f"({general.rtol!r}, {general.atol!r}, {manifest.default_params!r}, {{{inputs}}})"
-    return first + "".join(map(repr, [*later, *manifest.tolerances.particular]))
+    return first + "".join(map(repr, [*later, *manifest.tolerances.particular, *filter(None, [manifest.backward])]))
 
 
 def _readable(*paths: Path) -> Iterator[PythonSource]:

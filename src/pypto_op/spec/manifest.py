@@ -46,6 +46,7 @@ class FrontMatter(msgspec.Struct):
     perf_target: Any = None
     inputs: dict[str, Any] | list[dict[str, Any]] = {}
     outputs: dict[str, Any] | list[dict[str, Any]] = {}
+    backward: str = ""
     roofline: dict[str, Any] | None = None
 
 
@@ -67,6 +68,8 @@ class Manifest:
     roofline: Roofline | None = None
     warnings: list[str] = field(default_factory=list)
     chips: tuple[str, ...] = ()
+    backward: str = ""  # the name of another operator
+    description: str = ""
 
     @property
     def fixed_dims(self) -> dict[str, int]:
@@ -220,6 +223,8 @@ def read_manifest(path: Path) -> Manifest:
         inputs=inputs,
         outputs=outputs,
         roofline=read_fields(head.roofline, Roofline, f"{at('roofline')}: roofline") if head.roofline else None,
+        backward=head.backward.strip(),
+        description=head.description,
         warnings=warnings,
         chips=_chips(head.chips or [], at("chips"), warnings),
     )

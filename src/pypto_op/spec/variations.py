@@ -24,6 +24,7 @@ VALUE_PATTERNS = (
 )
 MASK_PATTERNS = ("mostly_false", "mostly_true")
 RERUNS = ("same", "fresh_seed")
+CHECKS = ("opcheck", "backward")
 LAYOUTS = ("strided", "transposed")
 _WORDS = {"None": None, "True": True, "False": False}
 _NUMBER = r"-?\d{1,18}(\.\d{1,18})?(e[-+]?\d{1,2})?"
@@ -39,6 +40,7 @@ class Variation:
     dtypes: dict[str, str] = field(default_factory=dict)  # by input, or for ANY_TENSOR
     layouts: dict[str, str] = field(default_factory=dict)  # likewise
     elements: dict[str, tuple[int, ...]] = field(default_factory=dict)  # the first ones of an integer input
+    check: str = ""  # of the operator as torch sees it
     scalars: dict[str, float | bool | None] = field(default_factory=dict)  # None leaves out an optional input
 
     def __bool__(self) -> bool:
@@ -50,7 +52,7 @@ class Variation:
         changes += [("layout" if name == ANY_TENSOR else name, layout) for name, layout in self.layouts.items()]
         changes += [(name, "/".join(map(str, numbers))) for name, numbers in self.elements.items()]
         changes += self.scalars.items()
-        changes += [(key, value) for key, value in (("values", self.values), ("rerun", self.rerun)) if value]
+        changes += [(key, value) for key in ("values", "rerun", "check") if (value := getattr(self, key))]
         parts = [f"{key}={value}" for key, value in changes] + [f"{key}:{size}" for key, size in self.partition.items()]
         return f"{case.id}@{','.join(parts)}" if parts else case.id
 
@@ -88,7 +90,7 @@ def find_case(case_id: str, cases: list[Case], op: str, inputs: Collection[str] 
 def _parse_variation(text: str, case: Case, inputs: Collection[str]) -> Variation:
     """The inverse of `case_id`, for the part after the @."""
     found = Variation()
-    known = {"values": (*VALUE_PATTERNS, *MASK_PATTERNS), "rerun": RERUNS, "layout": LAYOUTS}
+    known = {"values": (*VALUE_PATTERNS, *MASK_PATTERNS), "rerun": RERUNS, "layout": LAYOUTS, "check": CHECKS}
     axes = [*case.dims, *_literal_axes(case)]
     for part in text.split(","):
         name, _, value = part.partition("=")
@@ -102,6 +104,8 @@ def _parse_variation(text: str, case: Case, inputs: Collection[str]) -> Variatio
             found = dataclasses.replace(found, values=value)
         elif name == "rerun" and value in RERUNS:
             found = dataclasses.replace(found, rerun=value)
+        elif name == "check" and value in CHECKS:
+            found = dataclasses.replace(found, check=value)
         elif name in ("layout", *inputs) and value in LAYOUTS:
             found.layouts[ANY_TENSOR if name == "layout" else name] = value
         elif name == "dtype" or (name in inputs and find_dtype(value)):

@@ -25,6 +25,7 @@ class Exploration:
     family: Family
     typical: list[dict[str, int]]  # the P0 shapes that no declared case has
     dtypes: list[dict[str, str]]  # likewise
+    checks: list[str]  # of the operator as torch sees it
     run_all: Callable[[Sequence[tuple[Case, Variation]]], list[CaseRun]]
     includes_level: Callable[[int], bool]
 
@@ -56,7 +57,8 @@ class Exploration:
 
     def _on_one_shape(self, base: Variation) -> Tried:
         dtypes = [dataclasses.replace(base, dtypes=each, level=2) for each in self.dtypes]
-        tried = self._run([*dtypes, *self.family.on_one_shape(base)])
+        checks = [dataclasses.replace(base, check=each, level=MANY_BLOCKS_LEVEL) for each in self.checks]
+        tried = self._run([*checks, *dtypes, *self.family.on_one_shape(base)])
         stopped = [change for change, result in tried if result.status != "pass"]
         extremes = [
             dataclasses.replace(change, values=pattern, level=5)
@@ -98,7 +100,7 @@ class Exploration:
     def _shrink(self, failing: Variation, result: CaseResult) -> CaseResult:
         smallest = result
         is_sized = failing.sizes.keys() <= {key for axis in self.family.axes for key in axis.keys}
-        for axis in self.family.axes if is_sized and not failing.elements else ():
+        for axis in self.family.axes if is_sized and not (failing.elements or failing.check) else ():
             for candidate in self.family.smaller(failing, axis):
                 (run,) = self.run_all([(self.family.case, candidate)])
                 if run.result.status == "fail":
@@ -109,6 +111,8 @@ class Exploration:
 
     def _advice(self, variation: Variation) -> Reason | None:
         """How to say that the operator is not meant for such a case."""
+        if variation.check == "backward":
+            return Reason("backward_differs")
         if variation.layouts:
             return Reason("mind_strides")
         if variation.elements and not variation.values:
@@ -132,7 +136,7 @@ class Exploration:
         is_longest = any(variation.sizes == each.sizes for each in family.longest())
         if failure.kind == "memory" or (failure.kind == "timeout" and is_longest):
             return run.result.reason
-        if self._is_claimed(variation) and not variation.values:
+        if variation.check == "backward" or (self._is_claimed(variation) and not variation.values):
             return None
         if failure.step in ("inputs", "golden"):
             return Reason("golden_refuses" if failure.step == "golden" else "inputs_refuse")

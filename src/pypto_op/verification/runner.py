@@ -147,9 +147,12 @@ class _TargetRun:
         found = families(self.operator.manifest, profiles)
         typical = self.selection.uncovered(self.operator)
         dtypes = other_dtypes(self.operator.manifest, profiles)
+        manifest = self.operator.manifest
+        checks = ["opcheck"] * bool(manifest.inputs) + ["backward"] * bool(manifest.backward)
+        once = [(dtypes, [] if self.target.module else checks), *[([], [])] * len(found)]
         explorations = [
-            Exploration(each, typical, dtypes if each is found[0] else [], self.run_all, self.selection.includes)
-            for each in found
+            Exploration(each, typical, *extras, self.run_all, self.selection.includes)
+            for each, extras in zip(found, once, strict=False)
         ]
         return [result for each in explorations for result in each.results()]
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pypto_op.errors import UserError
 from pypto_op.files import shown
 from pypto_op.records.run import OperatorResult, RunResult, worst
+from pypto_op.registration.gradients import backward_of
 from pypto_op.runtime.backend import Backend
 from pypto_op.spec.cases import ANY_TENSOR
 from pypto_op.spec.chip_families import architecture
@@ -52,6 +53,7 @@ def judge(runner: Runner, operator: Operator, selection: Selection, target: Targ
         result.notes += _warnings(operator, selection)
         result.notes += _chip_notes(runner.backend, operator)
         evidence.check_readable(operator)
+        backward_of(operator)
         if not selection.suite:
             result.notes += _check_dtypes(operator, selection.full)
         if target.name == operator.name:

@@ -17,6 +17,7 @@ import signal
 import socket
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -94,7 +95,7 @@ def serve(control_fd: int) -> NoReturn:
                     signal.set_wakeup_fd(-1)
                     for inherited in (control, wakeup, wakeup_writer, channel, *channels.values()):
                         inherited.close()
-                    _run_job(Path(os.fsdecode(folder)))
+                    run_job(Path(os.fsdecode(folder)))
                 channels[pid] = channel
                 selector.register(channel, selectors.EVENT_READ, pid)
                 _tell(channel, pid)
@@ -122,11 +123,12 @@ def _end_group(pid: int) -> None:
             kill(pid, signal.SIGKILL)
 
 
-def _run_job(folder: Path) -> NoReturn:
+def run_job(folder: Path, job: Callable[[], Any] | None = None) -> NoReturn:
+    """In a new child: run `job`, or else the request in its folder."""
     try:
         use_folder(folder)
         _isolate(folder)
-        finish(_call(folder))
+        finish(job() if job else _call(folder))
     except BaseException as error:  # SystemExit too: users' code may call sys.exit(0)
         traceback.print_exc()
         finish(error if isinstance(error, Failure) else describe_exception(error))

@@ -9,8 +9,9 @@ from __future__ import annotations
 import importlib
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 if TYPE_CHECKING:
     from pypto_op.errors import UserError
@@ -19,8 +20,9 @@ if TYPE_CHECKING:
     from pypto_op.records.cases import Agreement, CaseRequest, CaseRun
     from pypto_op.records.drift import Findings, Inspection
     from pypto_op.records.outcome import DeviceSetup
+    from pypto_op.records.registration import WrapperInterface
     from pypto_op.records.run import CaseResult
-    from pypto_op.records.script import ScriptRequest
+    from pypto_op.records.script import InterpretedLaunch, ScriptRequest
     from pypto_op.records.signature import GoldenBehaviour, GoldenProbe
     from pypto_op.spec.cases import Case
     from pypto_op.spec.conformance import ConformanceCase
@@ -54,7 +56,12 @@ def run_case(device: Device, request: CaseRequest) -> CaseRun:
 
     if request.needs_trace:
         device.adapter.trace_if_possible()
-    return CaseCheck(LoadedOperator(device, request.operator, request.target), request.case, request.variation).run()
+    loaded = LoadedOperator(device, request.operator, request.target)
+    if request.variation.check:
+        from pypto_op.worker.verification.registered import RegistrationCheck
+
+        return RegistrationCheck(loaded, request.case, request.variation).run()
+    return CaseCheck(loaded, request.case, request.variation).run()
 
 
 def compare_goldens(device: Device, operator: Operator, staging: Staging, case: Case) -> Agreement:
@@ -124,6 +131,32 @@ def run_script(device: Device, request: ScriptRequest) -> None:
     from pypto_op.worker import script
 
     script.run(device, request)
+
+
+def redirect_launches(patch: str | None, run: Callable[..., InterpretedLaunch]) -> AbstractContextManager[None]:
+    """In the user's own process. `run` is given a job for each launch, and the kernel's line."""
+    from pypto_op.worker import interpreting
+
+    return interpreting.redirect_launches(patch, run)
+
+
+def run_forked(folder: Path, job: Callable[[], Any]) -> NoReturn:
+    from pypto_op.worker import interpreting
+
+    interpreting.run_forked(folder, job)
+
+
+def describe_wrapper(device: Device, operator: Operator) -> tuple[WrapperInterface, list[Path]]:
+    """How it is called, and the user's files that it reads."""
+    from pypto_op.worker import registering
+
+    return registering.describe_with_files(device, operator)
+
+
+def check_packaged(device: Device, operator: Operator, folder: Path, package: str) -> CaseResult:
+    from pypto_op.worker.verification import registered
+
+    return registered.check_packaged(device, operator, folder, package)
 
 
 def run_canary(device: Device) -> dict[str, str]:

@@ -115,7 +115,9 @@ class LoadedOperator:
     def taken(self, inputs: Mapping[str, Any]) -> set[str]:
         return user_code.inputs_taken(self.golden, inputs) | user_code.inputs_taken(self.wrapper, inputs)
 
-    def call_golden(self, inputs: Mapping[str, Any]) -> Any:
+    def call_golden(self, inputs: Mapping[str, Any], with_autograd: bool = False) -> Any:
+        if with_autograd:
+            return user_code.call_with(self.golden, list(inputs), inputs)
         return call_golden(self.operator, self.golden, inputs)
 
     def run_golden(self, inputs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:

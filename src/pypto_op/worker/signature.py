@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,7 +17,7 @@ from pypto_op.worker.device import Device
 from pypto_op.worker.inputs.random_values import random_tensor
 from pypto_op.worker.loaded_operator import enter
 from pypto_op.worker.numerics.compare import dtype_name
-from pypto_op.worker.numerics.leaves import tensors
+from pypto_op.worker.numerics.leaves import flatten, tensors
 
 MOST_WRAPPER_CALLS = 200
 Golden = Callable[..., Any]
@@ -67,7 +66,7 @@ def _observe(golden: Golden, inputs: Inputs, scalars: dict[str, Any], sizes: lis
         before = {name: _tensor(tensor, size) for name, tensor in inputs.items()}
         after = {name: tensor.clone() for name, tensor in before.items()}
         leaves: list[torch.Tensor] = []
-        structure = _flatten(golden(**after, **scalars), leaves)
+        structure = flatten(golden(**after, **scalars), leaves)
         return structure, leaves, {name: tensor for name, tensor in after.items() if not before[name].equal(tensor)}
 
     structure, leaves, changed = run(inputs, sizes[0])
@@ -88,23 +87,6 @@ def _observe(golden: Golden, inputs: Inputs, scalars: dict[str, Any], sizes: lis
 def _tensor(spec: TensorSpec, size: dict[str, int]) -> torch.Tensor:
     shape = resolve_shape(list(spec.shape or []), size, "input")
     return random_tensor(shape, getattr(torch, str(spec.dtype)), spec, size, "input")
-
-
-def _flatten(result: Any, leaves: list[torch.Tensor]) -> str:
-    """Collect the tensors of a result, and return its source with {} in place of each."""
-    if isinstance(result, torch.Tensor):
-        leaves.append(result)
-        return "{}"
-    if isinstance(result, dict):
-        keys = [json.dumps(key, ensure_ascii=False).replace("{", "{{").replace("}", "}}") for key in result]
-        items = [f"{key}: {_flatten(value, leaves)}" for key, value in zip(keys, result.values(), strict=True)]
-        return "{{" + ", ".join(items) + "}}"
-    if isinstance(result, tuple | list):
-        parts = ", ".join(_flatten(item, leaves) for item in result)
-        return f"[{parts}]" if isinstance(result, list) else f"({parts}{',' * (len(result) == 1)})"
-    if result is None:
-        return "None"
-    raise TypeError(f"it returns a {type(result).__name__}, where a kernel can only give tensors")
 
 
 def _has_nan(tensors: list[torch.Tensor]) -> bool:

@@ -13,7 +13,7 @@ import torch
 from pypto_op.records.outcome import DeviceSetup, Failure, Options, Site
 from pypto_op.records.script import KernelRun
 from pypto_op.spec.conformance import ConformanceCase
-from pypto_op.worker.adapter import canary, conformance, cost_model, native
+from pypto_op.worker.adapter import canary, conformance, cost_model, native, redirect
 from pypto_op.worker.adapter.capturing.buffers import Buffers
 from pypto_op.worker.adapter.capturing.capture import Capture
 from pypto_op.worker.adapter.capturing.recorder import Recorder
@@ -41,7 +41,7 @@ class Adapter:
     def launch_count(self) -> int:
         return self._launcher.count
 
-    def recording(self, provenance: Provenance) -> AbstractContextManager[list[Trace]]:
+    def recording(self, provenance: Provenance | None = None) -> AbstractContextManager[list[Trace]]:
         """Gives a trace of each launch in the block. Raises Failure if one failed, even if the caller caught that."""
         return self._launcher.recording(provenance)
 
@@ -106,6 +106,11 @@ class Adapter:
         if self._launcher.mode == "cpu" and (patch := native.patch()) and not patch.patch_took_effect():
             raise Failure("host", "the interpreter patch has no effect on this build")
         return result
+
+    @staticmethod
+    def redirecting_calls(launch: Callable[..., None]) -> AbstractContextManager[None]:
+        """For a process that has no Adapter: `launch` is given each call, with what to call in a fork that has one."""
+        return redirect.redirecting_calls(launch)
 
     @staticmethod
     def wrap_kernel_calls(decorator: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:

@@ -18,6 +18,7 @@ _CPP_PLACE = re.compile(r",? func \S+, file \S+, line \d+")
 _QUOTED_SITE = re.compile(r"/\* (.+?):(\d+)(?::\d+)? \*/")
 _FAILED_OPERATION = re.compile(r".*\d, (\w+)OpError(\n(func|filename|lineno): .*)*")
 _MAX_LINES = 6
+_LOG_LINE = re.compile(r"^\[(ERROR|WARN|WARNING|INFO|EVENT|DEBUG) *\] .*\n", re.MULTILINE)
 # The interpreter compares each result with a placeholder, and logs the difference as an error.
 _PLACEHOLDER_MISMATCH = re.compile(r"^.*ErrCode: FB4001! tensor_graph Verify.*\n", re.MULTILINE)
 
@@ -66,3 +67,7 @@ def plain_text(error: BaseException) -> str:
 
 def without_false_errors(log: str) -> str:
     return _PLACEHOLDER_MISMATCH.sub("", log)
+
+
+def without_logs(printed: str) -> str:
+    return _LOG_LINE.sub("", printed)

@@ -16,7 +16,7 @@ from pypto_op.host import disk
 from pypto_op.records.outcome import Failure, Mode, Options, SanitizerFinding, Site
 from pypto_op.records.script import KernelRun
 from pypto_op.worker import debugger, forkserver
-from pypto_op.worker.adapter import cost_model, errors, interpreter, jit, refusals
+from pypto_op.worker.adapter import cost_model, errors, interpreter, jit, redirect, refusals
 from pypto_op.worker.adapter.interpreter import Interpretation
 from pypto_op.worker.adapter.jit import jit_class
 from pypto_op.worker.adapter.kernel_failure import interpreter_failure, kernel_failure
@@ -60,7 +60,8 @@ class Launcher:
         else:
             hooks.install(mode)
         jit_class._execute_kernel = lambda *arguments: self._reported_launch(*arguments)
-        jit_class.__call__ = _raising_our_failures(jit_class.__call__)
+        jit_class.__call__ = _raising_our_failures(redirect.stock_call())
+        setattr(pypto, redirect.RUN_MODE, mode)
 
     @contextlib.contextmanager
     def recording(self, provenance: Provenance | None = None) -> Iterator[list[Trace]]:

@@ -43,14 +43,14 @@ def _patch_path() -> Path:
     return cache_dir() / f"interpreter-patch-{_digest([_PATCH])}.so"
 
 
-def _hooks_path() -> Path:
+def hooks_path() -> Path:
     return calculator_path().with_suffix(f".hooks-{_digest([_HOOKS])}.so")
 
 
 def discard_damaged() -> None:
     """Call this before anything loads the cached libraries: a short one kills the process that maps it."""
     with contextlib.suppress(UserError, OSError):  # without a calculator, or a cache, there is nothing to discard
-        for library in (_patch_path(), calculator_path(), _hooks_path()):
+        for library in (_patch_path(), calculator_path(), hooks_path()):
             content = library.read_bytes() if library.exists() else None
             if content is not None and content != _with_checksum(content[:-_CHECKSUM_BYTES]):
                 library.unlink()
@@ -77,7 +77,7 @@ def ensure_calculator(torch_build: tuple[str, str, bool], notify: Notify) -> Non
         return _compiler(_HOOKS, "-D__DEVICE__", *includes)(folder)
 
     _build_once(calculator_path(), build, notify)
-    _build_once(_hooks_path(), build_hooks, notify)
+    _build_once(hooks_path(), build_hooks, notify)
 
 
 def ensure_patch() -> Path | None:
@@ -119,6 +119,15 @@ def load_pypto() -> None:
         load_calculator()
 
 
+def stop_compiler_threads() -> None:
+    """A fork would wait for them for ever. PyPTO starts them again when it next compiles."""
+    library = ctypes.CDLL(str(_package("pypto") / _INTERPRETER))
+    with contextlib.suppress(AttributeError):
+        instance = library["_ZN3npu8tile_fwk11HostMachine11GetInstanceEv"]
+        instance.restype = ctypes.c_void_p
+        library["_ZN3npu8tile_fwk11HostMachine13DestroyThreadEv"](ctypes.c_void_p(instance()))
+
+
 @functools.cache
 def patch() -> ctypes.CDLL | None:
     path = os.environ.get(PATCH_VARIABLE)
@@ -129,7 +138,7 @@ def patch() -> ctypes.CDLL | None:
 def load_calculator() -> ctypes.CDLL:
     """Returns our hooks."""
     ctypes.CDLL(str(calculator_path()), ctypes.RTLD_GLOBAL)
-    return ctypes.CDLL(str(_hooks_path()))
+    return ctypes.CDLL(str(hooks_path()))
 
 
 def _compiler(source: Path, *flags: str) -> Callable[[Path], Path]:

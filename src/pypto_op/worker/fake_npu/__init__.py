@@ -8,6 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
@@ -18,7 +19,7 @@ from torch.utils.backend_registration import rename_privateuse1_backend
 
 from pypto_op.host import allocation, cann
 from pypto_op.worker import forkserver
-from pypto_op.worker.fake_npu import graphs, runtime, tensors
+from pypto_op.worker.fake_npu import compiling, graphs, runtime, tensors
 from pypto_op.worker.fake_npu.runtime import Unsupported
 
 _NAMES_THE_NPU = re.compile(rf"(?<![A-Za-z])npu(?![a-z])|{allocation.PINNED}|{cann.HOME}".encode())
@@ -35,6 +36,10 @@ def upload(tensor: torch.Tensor) -> torch.Tensor:
     return tensors.put_on_npu(tensor) if install.cache_info().currsize else tensor
 
 
+def unmapped() -> AbstractContextManager[None]:
+    return tensors.unmapped()
+
+
 def intercept_import() -> None:
     """From now on `import torch_npu` installs the mapping, and never loads a real torch_npu."""
     sys.meta_path.insert(0, _Importer())
@@ -49,7 +54,7 @@ def install() -> None:
     torch._register_device_module("npu", runtime.npu)
     tensors.install()
     os.environ.setdefault(allocation.PINNED, "0")
-    os.environ["TORCHDYNAMO_DISABLE"] = "1"  # torch.compile would ask the device for its streams, so it runs eagerly
+    compiling.install()
     _show_cann(os.environ.get(cann.HOME) or str(forkserver.job_folder()))
     Adapter.wrap_kernel_calls(_unmapped)
     Adapter.replace_device_only_functions(Unsupported)

@@ -3,6 +3,7 @@
 The mark is on the storage, so views share it. Moving between the two places copies, as it does on a device.
 """
 
+import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -36,6 +37,24 @@ def install() -> None:
     for name, addition in additions.items():
         setattr(torch.Tensor, name, addition)
     torch.nn.Module.npu = lambda self, device=None: self.to(torch.device("npu", device_index(device)))  # type: ignore[attr-defined]
+
+
+@contextlib.contextmanager
+def unmapped() -> Iterator[None]:
+    """In this block, tensors are seen to be on the CPU."""
+
+    def restack(modes: list[Any]) -> list[Any]:
+        before = [_pop_mode() for _ in range(torch._C._len_torch_function_stack())][::-1]
+        for mode in modes:
+            _push_mode(mode)
+        return before
+
+    active = restack([])
+    restack([mode for mode in active if not isinstance(mode, _Mapping)])
+    try:
+        yield
+    finally:
+        restack(active)
 
 
 def device_index(device: Any = None) -> int:

@@ -1,6 +1,7 @@
 """Pairing the leaves of nested results."""
 
 import dataclasses
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,6 +28,23 @@ def leaves(value: Any, path: str = "output") -> dict[str, Any]:
 
 def tensors(value: Any) -> list[torch.Tensor]:
     return [leaf for leaf in leaves(value).values() if isinstance(leaf, torch.Tensor)]
+
+
+def flatten(result: Any, found: list[torch.Tensor]) -> str:
+    """Collect the tensors of a result, and return its source with {} in place of each."""
+    if isinstance(result, torch.Tensor):
+        found.append(result)
+        return "{}"
+    if isinstance(result, dict):
+        keys = [json.dumps(key, ensure_ascii=False).replace("{", "{{").replace("}", "}}") for key in result]
+        items = [f"{key}: {flatten(value, found)}" for key, value in zip(keys, result.values(), strict=True)]
+        return "{{" + ", ".join(items) + "}}"
+    if isinstance(result, tuple | list):
+        parts = ", ".join(flatten(item, found) for item in result)
+        return f"[{parts}]" if isinstance(result, list) else f"({parts}{',' * (len(result) == 1)})"
+    if result is None:
+        return "None"
+    raise TypeError(f"it returns a {type(result).__name__}, where a kernel can only give tensors")
 
 
 def _children(value: Any) -> dict[str, Any] | None:

@@ -33,7 +33,7 @@ from pypto_op.worker.verification.preparation import Preparation
 
 
 @dataclass
-class _Stop(Exception):
+class Stop(Exception):
     status: Status
     reason: Reason
     category: Category | None = None
@@ -54,7 +54,7 @@ class CaseCheck:
         except StructureMismatch as mismatch:
             self.result.status, self.result.category = "fail", "structural"
             self.result.reason = Reason.of("wrong_structure", detail=str(mismatch))
-        except _Stop as stop:
+        except Stop as stop:
             self.result.status, self.result.category, self.result.reason = stop.status, stop.category, stop.reason
         self.result.findings = [each for each in self.result.findings if each.severity != "hint" or self._fits(each)]
         self.case_run.loaded, self.case_run.stand_in = self.loaded.files.digests, self.loaded.stand_in
@@ -77,39 +77,39 @@ class CaseCheck:
         execution = self._execute(inputs)
         if self.loaded.device.mode == "sim":
             self._stop_at_errors()
-            raise _Stop("unchecked", Reason("compiled_only"))
+            raise Stop("unchecked", Reason("compiled_only"))
         plain = outputs.pair_up(execution, self.reference, self.manifest)
         self.case_run.profile = invariance.profile(execution, self.loaded, plain)
         if not self.loaded.target.module and not self.variation:
             check_outputs(self.loaded.operator, self.case, self.reference.outputs, self.reference.inputs_after)
         if refusal := outputs.torch_maths(execution, plain):
-            raise _Stop("error", refusal, "structural")
+            raise Stop("error", refusal, "structural")
         pairs = self._pairs(execution)
         inconclusive = self._compare(execution, pairs, plain)
         if refusal := outputs.bypassed_kernel(execution, plain, self.reference):
-            raise _Stop("error", refusal, "structural")
+            raise Stop("error", refusal, "structural")
         if not self.variation:
             self._check_proof(execution, pairs, plain)
         if earlier and self.variation.rerun != "fresh_seed":
             self._compare_runs(earlier, execution, pairs)
         if inconclusive:
-            raise _Stop("not_run", inconclusive)
+            raise Stop("not_run", inconclusive)
 
     def _check_proof(self, execution: Execution, pairs: list[Pair], plain: list[Pair]) -> None:
         if refusal := proof.number_from_torch(self.loaded, execution, plain, self.reference, self.manifest):
-            raise _Stop("error", refusal, "structural")
+            raise Stop("error", refusal, "structural")
         if dropped := self.preparation.dropped_output(self.reference, plain):
-            raise _Stop("error", Reason.of("dropped_by_hook", output=dropped), "other")
+            raise Stop("error", Reason.of("dropped_by_hook", output=dropped), "other")
         origins = {pair.path: execution.provenance.origin(pair.actual) for pair in plain}
         incidental = [path for path, origin in origins.items() if DataSource.KERNEL not in origin.sources]
         if refusal := proof.constant_golden(self.loaded, self.case, pairs, self.result.leaves, incidental):
-            raise _Stop("error", refusal, "other")
+            raise Stop("error", refusal, "other")
         self.case_run.only_copied = outputs.only_copied(execution, plain, self.reference)
 
     def _inputs(self) -> dict[str, Any]:
         inputs = self.loaded.varied_inputs(self.case, self.variation)
         if inputs is None:
-            raise _Stop("not_run", Reason("no_other_layout" if self.variation.layouts else "values_fit_no_input"))
+            raise Stop("not_run", Reason("no_other_layout" if self.variation.layouts else "values_fit_no_input"))
         return inputs
 
     def _check_golden(self) -> None:
@@ -123,11 +123,11 @@ class CaseCheck:
                 and all(tensor.isnan().all() for tensor in floats)
                 and not is_meant
             ):
-                raise _Stop("error", Reason("golden_all_nan"), "other")
+                raise Stop("error", Reason("golden_all_nan"), "other")
         elif any(tensor.isnan().any() for tensor in floats) or (self.variation.values and self._overflows(floats)):
-            raise _Stop("not_run", Reason("golden_not_finite"))
+            raise Stop("not_run", Reason("golden_not_finite"))
         elif len(floats) < len(filled) and precision.is_undefined(self.loaded.call_golden, self.reference.inputs):
-            raise _Stop("not_run", Reason("golden_undefined"))
+            raise Stop("not_run", Reason("golden_undefined"))
 
     def _overflows(self, floats: list[torch.Tensor]) -> bool:
         """Infinities count against made-up values only if the declared case has none, as a masked one does."""
@@ -152,8 +152,8 @@ class CaseCheck:
         has_work = any(not torch.is_tensor(leaf) or leaf.numel() for leaf in leaves(self.reference.outputs).values())
         if not launches and (has_work or self.reference.outputs is None):
             if self.variation.rerun:
-                raise _Stop("fail", Reason("cached_result"), "structural")
-            raise _Stop("error", Reason("no_kernel"), "structural")
+                raise Stop("fail", Reason("cached_result"), "structural")
+            raise Stop("error", Reason("no_kernel"), "structural")
         return execution
 
     def _compare(self, execution: Execution, pairs: list[Pair], plain: list[Pair]) -> Reason | None:
@@ -186,11 +186,11 @@ class CaseCheck:
             if leaf.mismatch:
                 in_values = judgement.comparison.shape_match and judgement.comparison.dtype_match
                 reason = Reason.of("wrong_output", output=leaf.name, mismatch=leaf.mismatch)
-                raise _Stop("fail", reason, "precision" if in_values else "structural")
+                raise Stop("fail", reason, "precision" if in_values else "structural")
         self._stop_at_errors()
         unproven = [pair.name for pair, judgement in zip(pairs, judgements, strict=True) if judgement.is_meaningless]
         if unproven and not self.variation:
-            raise _Stop("error", Reason.of("golden_too_noisy", output=unproven[0]), "other")
+            raise Stop("error", Reason.of("golden_too_noisy", output=unproven[0]), "other")
         return inconclusive or (Reason("ill_conditioned") if unproven else None)
 
     def _pairs(self, execution: Execution) -> list[Pair]:
@@ -214,7 +214,7 @@ class CaseCheck:
     def _stop_at_errors(self) -> None:
         for finding in self.result.findings:
             if finding.severity == "error":
-                raise _Stop("fail", Reason.of("sanitizer", finding=finding), "structural")
+                raise Stop("fail", Reason.of("sanitizer", finding=finding), "structural")
 
     def _blame_golden(self, pairs: list[Pair], judgements: list[Judgement], policies: list[Policy]) -> None:
         """Where the kernel is off the golden as it was written, but agrees with the same golden in float64."""
@@ -266,7 +266,7 @@ class CaseCheck:
         code = "partition_differs" if self.variation.partition else "second_call_differs"
         for first, second in zip(self._pairs(earlier), pairs, strict=True):
             if mismatch := Comparison(second.actual, first.actual, 0, 0).mismatch:
-                raise _Stop("fail", Reason.of(code, output=second.name, mismatch=mismatch), "precision")
+                raise Stop("fail", Reason.of(code, output=second.name, mismatch=mismatch), "precision")
 
     @property
     def _basis(self) -> Basis:

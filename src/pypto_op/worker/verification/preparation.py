@@ -34,12 +34,12 @@ class Preparation:
             boundary = {name: manifest.outputs.get(name, TensorSpec()) for name in loaded.target.outputs}
             self.manifest = dataclasses.replace(manifest, outputs=boundary)
         specs = [*self.manifest.inputs.values(), *self.manifest.outputs.values()]
-        self._is_needed = bool(self._hook) or any(spec.valid_shape is not None for spec in specs)
+        self.is_needed = bool(self._hook) or any(spec.valid_shape is not None for spec in specs)
 
     def pairs(self, execution: Execution, reference: Reference) -> list[Pair]:
         """As they were, if they differ in a shape or a dtype, which no preparation may hide."""
         plain = outputs.pair_up(execution, reference, self.manifest)
-        if not self._is_needed or any(_outline(pair.actual) != _outline(pair.expected) for pair in plain):
+        if not self.is_needed or any(_outline(pair.actual) != _outline(pair.expected) for pair in plain):
             return plain
         returned, inputs = self._side(outputs.result_of(execution, reference, self.manifest), execution.inputs)
         expected = Reference(reference.inputs, *self._side(reference.outputs, reference.inputs_after))
@@ -65,7 +65,7 @@ class Preparation:
         return None
 
     def _side(self, returned: Any, inputs: dict[str, Any]) -> Side:
-        if not self._is_needed:
+        if not self.is_needed:
             return returned, inputs
         returned, inputs = copy.deepcopy((returned, inputs))
         stated = self.manifest.outputs

@@ -1,0 +1,1 @@
+"""What leaves the workspace: a wheel of torch operators, and a catalogue."""

@@ -1,0 +1,118 @@
+"""Copying a kernel's files into a package, with their imports of each other following them."""
+
+import ast
+import keyword
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pypto_op.errors import UserError
+from pypto_op.files import shown
+from pypto_op.spec.folder import Operator
+from pypto_op.spec.python_source import PythonSource, read_source
+
+
+@dataclass(frozen=True)
+class Vendored:
+    impl: str  # the name of the module that has the wrapper
+    files: dict[Path, bytes]  # by their path in the wheel
+
+
+def vendor(operator: Operator, loaded: Sequence[Path], prefix: str) -> Vendored:
+    """The files keep their places relative to each other, so a path that is built from `__file__` still holds."""
+    files = list(dict.fromkeys(path.resolve() for path in [*operator.sources([operator.impl]), *loaded]))
+    modules = [path for path in files if path.suffix == ".py"]
+    root = Path(
+        os.path.commonpath([path.parent.parent if path.name == "__init__.py" else path.parent for path in files])
+    )
+    search = [
+        *(path.resolve() for path in operator.import_path()),
+        *(folder for path in modules for folder in path.parents),
+    ]
+    copies = _Copies(root, prefix, modules, list(dict.fromkeys(search)))
+    contents = {path: copies.rewritten(read_source(path)) if path in modules else path.read_bytes() for path in files}
+    folders = {folder for path in modules for folder in path.parents if folder.is_relative_to(root)}
+    contents = {folder / "__init__.py": b"" for folder in folders} | contents
+    placed = {Path(*prefix.split("."), path.relative_to(root)): content for path, content in contents.items()}
+    return Vendored(copies.name_of(operator.impl.resolve().with_suffix("")), placed)
+
+
+@dataclass(frozen=True)
+class _Copies:
+    root: Path
+    prefix: str
+    modules: list[Path]
+    search: list[Path]  # the folders that an import may start from
+
+    def name_of(self, path: Path) -> str:
+        parts = path.relative_to(self.root).parts
+        for part in (part for part in parts if not part.isidentifier() or keyword.iskeyword(part)):
+            raise UserError(f"{shown(path)} cannot be imported from a package, since {part!r} is no Python name")
+        return ".".join([self.prefix, *parts])
+
+    def rewritten(self, source: PythonSource) -> bytes:
+        """Every line keeps its number."""
+        _refuse_unshippable(source)
+        lines = [line.encode() for line in source.lines]  # ast counts columns in bytes
+        imports = [node for node in ast.walk(source.tree) if isinstance(node, ast.Import | ast.ImportFrom)]
+        for node in sorted(imports, key=lambda node: (node.lineno, node.col_offset), reverse=True):
+            if (text := self._import(node)) != ast.unparse(node):
+                first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
+                joined = lines[first][: node.col_offset] + text.encode() + lines[last][node.end_col_offset :]
+                lines[first : last + 1] = [joined, *[b""] * (last - first)]
+        lines[:2] = [b"# coding: utf-8" if line.startswith(b"#") and b"coding" in line else line for line in lines[:2]]
+        return b"\n".join(lines)
+
+    def _import(self, node: ast.Import | ast.ImportFrom) -> str:
+        if isinstance(node, ast.ImportFrom):
+            start = None if node.level else self._start_of(node.module or "")
+            module = self.name_of(start.joinpath(*str(node.module).split("."))) if start else node.module
+            return ast.unparse(ast.ImportFrom(module, node.names, node.level))
+        if not any(self._start_of(alias.name) for alias in node.names):
+            return ast.unparse(node)
+        return "; ".join(map(self._plain_import, node.names))
+
+    def _plain_import(self, alias: ast.alias) -> str:
+        if not (start := self._start_of(alias.name)):
+            return ast.unparse(ast.Import([alias]))
+        top, *rest = alias.name.split(".")
+        whole = self.name_of(start.joinpath(top, *rest))
+        if alias.asname or not rest:
+            return f"import {whole} as {alias.asname or top}"
+        return f"import {whole}; import {self.name_of(start / top)} as {top}"
+
+    def _start_of(self, module: str) -> Path | None:
+        """The folder from which this name leads to one of the copied modules, or to a package of them."""
+        for folder in self.search:
+            path = folder.joinpath(*module.split("."))
+            is_package = any(each.is_relative_to(path) for each in self.modules)
+            if is_package and path.is_relative_to(self.root) and module.partition(".")[0] not in ("pypto", "torch"):
+                return folder
+            if path.with_suffix(".py") in self.modules:
+                return folder
+        return None
+
+
+def _refuse_unshippable(source: PythonSource) -> None:
+    for node in ast.walk(source.tree):
+        names = (
+            [node.module or ""]
+            if isinstance(node, ast.ImportFrom)
+            else [each.name for each in node.names]
+            if isinstance(node, ast.Import)
+            else []
+        )
+        if {"pypto_op", "detailed_tensor_compare"} & {name.partition(".")[0] for name in names}:
+            raise UserError(
+                f"{shown(source.path)}:{getattr(node, 'lineno', 1)} imports pypto-op, which the wheel must not need"
+            )
+    for kernel in source.kernels:
+        if any(
+            ast.unparse(each).count("RunMode.SIM") > ast.unparse(each).count("RunMode.NPU")
+            for each in kernel.decorator_list
+        ):
+            raise UserError(
+                f"{shown(source.path)}:{kernel.lineno}: {kernel.name} asks for RunMode.SIM, in which an NPU host "
+                "would compute nothing; remove `run_mode`"
+            )
