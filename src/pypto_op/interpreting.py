@@ -1,21 +1,23 @@
 """`pypto_op.interpret`."""
 
 import contextlib
-import functools
-import math
 import os
 import sys
+import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 from pypto_op.errors import KernelError, KernelWarning
-from pypto_op.records.outcome import DeviceSetup, Failure, Options, SanitizerFinding, Site
+from pypto_op.records.outcome import DeviceSetup, Failure, Options, Outcome, SanitizerFinding, Site
 from pypto_op.records.script import InterpretedLaunch
-from pypto_op.runtime import backend, forking
-from pypto_op.runtime.workers import ResourceLimits, available_memory
+from pypto_op.runtime import backend
+from pypto_op.runtime.forking import Fork
+from pypto_op.runtime.workers import available_memory
 from pypto_op.spec.chip_families import read_chips
 from pypto_op.worker import jobs
+
+_MOST_FORKS = 8
 
 
 @contextlib.contextmanager
@@ -26,15 +28,37 @@ def interpret(*, chip: str | Iterable[str] | None = None, strict: bool = False) 
     `KernelError`, and this process stays usable. What is only likely to go wrong on a device is a `KernelWarning`.
     """
     options = Options(chips=read_chips(chip), strict=strict)
-    with jobs.redirect_launches(backend.ready_for_forks(), functools.partial(_launch, options)):
+    patch = backend.ready_for_forks()
+    forks = _Forks(DeviceSetup("cpu", None, options, int(0.8 * available_memory()), os.getcwd()))
+    with contextlib.closing(forks), jobs.redirect_launches(patch, forks.launch):
         yield
 
 
-def _launch(options: Options, job: Callable[..., InterpretedLaunch], kernel_site: Site) -> InterpretedLaunch:
-    """A failed compile leaves its process unusable, so each launch has one of its own."""
-    limits = ResourceLimits(math.inf, int(0.8 * available_memory()))
-    setup = DeviceSetup("cpu", None, options, limits.memory_bytes, os.getcwd())
-    outcome = forking.run_in_fork(functools.partial(jobs.on_device, setup, job), limits)
+class _Forks:
+    """A failed compile leaves its process unusable, so each kernel has one of its own for each set of shapes."""
+
+    def __init__(self, setup: DeviceSetup) -> None:
+        self._setup, self._lock = setup, threading.Lock()
+        self._forks: dict[Hashable, Fork] = {}  # the latest last
+
+    def launch(
+        self, key: Hashable, job: Callable[..., InterpretedLaunch], contents: list[bytes], site: Site
+    ) -> InterpretedLaunch:
+        with self._lock:
+            fork = self._forks.pop(key, None)
+            if fork and not fork.is_waiting:
+                fork.close()
+            self._forks[key] = fork = fork if fork and fork.is_waiting else Fork(self._setup, job)
+            if len(self._forks) > _MOST_FORKS:
+                self._forks.pop(next(iter(self._forks))).close()
+            return _reported(fork.ask(contents), site)
+
+    def close(self) -> None:
+        while self._forks:
+            self._forks.popitem()[1].close()
+
+
+def _reported(outcome: Outcome[InterpretedLaunch], kernel_site: Site) -> InterpretedLaunch:
     if failure := outcome.failure:
         backend.add_cause(failure, outcome.output, None)
         raise _error(failure, kernel_site)

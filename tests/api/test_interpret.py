@@ -46,8 +46,10 @@ def test_values_are_computed_and_no_failure_harms_the_caller(tmp_path, runner):
                 print(os.path.basename(error.filename), error.lineno, " ".join(str(error).split()))
         assert not y.any()
         with pypto_op.interpret():
-            scaling(3.0)(x, y)
-        assert y.equal(x * 3)
+            triple = scaling(3.0)
+            for values in x, x + 1, x[:32]:
+                triple(values, result := torch.empty_like(values))
+                assert result.equal(values * 3)
         torch.compile(lambda: scaling(4.0)(x, y), backend="eager")()
         assert y.equal(x * 4)
     """

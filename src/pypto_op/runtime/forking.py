@@ -1,41 +1,66 @@
-"""Running a job in a fork of this very process, for a kernel that no other process could import."""
+"""A fork of this very process that answers requests, for a kernel that no other process could import."""
 
 import contextlib
+import math
+import multiprocessing
 import os
-import select
 import signal
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
-from pypto_op.records.outcome import Failure, Outcome
+from pypto_op.records.outcome import DeviceSetup, Outcome
 from pypto_op.runtime.workers import ResourceLimits, limit_passed, read_outcome
 from pypto_op.worker import jobs
 
 _POLL_SECONDS = 0.05
-_Result = TypeVar("_Result")
 
 
-def run_in_fork(job: Callable[[], _Result], limits: ResourceLimits) -> Outcome[_Result]:
-    started = time.monotonic()
-    with tempfile.TemporaryDirectory(prefix="pypto-op-") as scratch, contextlib.ExitStack() as stack:
-        folder, (ended, held) = Path(scratch), os.pipe()
-        stack.callback(os.close, ended)
+class Fork:
+    """`job` is given a Device and a request. The first failure ends the process."""
+
+    def __init__(self, setup: DeviceSetup, job: Callable[..., Any]) -> None:
+        self._limits = ResourceLimits(math.inf, setup.memory_bytes)
+        self._scratch = tempfile.TemporaryDirectory(prefix="pypto-op-")
+        self._folder = Path(self._scratch.name)
+        self._channel, theirs = multiprocessing.Pipe()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # about threads, none of which the child needs
-            pid = os.fork()
-        if not pid:
-            jobs.run_forked(folder, job)
-        os.close(held)
-        excess: Failure | None = None
+            self._pid = os.fork()
+        if not self._pid:
+            jobs.serve_forked(self._folder, setup, job, theirs)
+        theirs.close()
+
+    @property
+    def is_waiting(self) -> bool:
+        """It also ends with the thread that made it."""
+        return not self._channel.closed and not self._channel.poll()
+
+    def ask(self, request: object) -> Outcome[Any]:
+        started, excess = time.monotonic(), None
         try:
-            while not excess and not select.select([ended], [], [], _POLL_SECONDS)[0]:
-                excess = limit_passed(pid, folder, started + limits.seconds, limits)
-        finally:
-            os.kill(pid, signal.SIGKILL)  # nothing to one that is already ending
-            _, status, usage = os.wait4(pid, 0)
-        code = os.waitstatus_to_exitcode(status)
-        return read_outcome(folder, code, usage.ru_maxrss * 1024, excess, time.monotonic() - started)
+            with contextlib.suppress(EOFError, ConnectionError):
+                self._channel.send(request)
+                while not (excess or self._channel.poll(_POLL_SECONDS)):
+                    excess = limit_passed(self._pid, self._folder, math.inf, self._limits)
+                if not excess:
+                    return Outcome(self._channel.recv(), None, "", time.monotonic() - started, 0)
+            outcome = read_outcome(self._folder, self._end(), 0, excess, time.monotonic() - started)
+        except BaseException:  # after Ctrl-C, its answer would be taken for that to the next request
+            self.close()
+            raise
+        self.close()
+        return outcome
+
+    def close(self) -> None:
+        if not self._channel.closed:
+            self._end()
+        self._scratch.cleanup()
+
+    def _end(self) -> int:
+        self._channel.close()
+        os.kill(self._pid, signal.SIGKILL)  # nothing to one that is already ending
+        return os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])

@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
     from pypto_op.errors import UserError
     from pypto_op.host.checks import Check
     from pypto_op.records.benchmark import Candidate, Measurement, Timing
@@ -134,16 +136,16 @@ def run_script(device: Device, request: ScriptRequest) -> None:
 
 
 def redirect_launches(patch: str | None, run: Callable[..., InterpretedLaunch]) -> AbstractContextManager[None]:
-    """In the user's own process. `run` is given a job for each launch, and the kernel's line."""
+    """In the user's own process. `run` has a fork make each launch."""
     from pypto_op.worker import interpreting
 
     return interpreting.redirect_launches(patch, run)
 
 
-def run_forked(folder: Path, job: Callable[[], Any]) -> NoReturn:
+def serve_forked(folder: Path, setup: DeviceSetup, job: Callable[..., Any], channel: Connection) -> NoReturn:
     from pypto_op.worker import interpreting
 
-    interpreting.run_forked(folder, job)
+    interpreting.serve_forked(folder, setup, job, channel)
 
 
 def describe_wrapper(device: Device, operator: Operator) -> tuple[WrapperInterface, list[Path]]:

@@ -59,6 +59,10 @@ class Adapter:
         if self._launcher.chips[0] == "A5" and self._launcher.mode != "npu":
             internals.compile_for_a5()
 
+    def skip_compiler_checks(self) -> None:
+        """For a launch that has passed them before."""
+        self._launcher.is_repeat = True
+
     def trace_if_possible(self) -> None:
         """Also on a device, where kernels are otherwise not traced."""
         if not internals.missing_hook():

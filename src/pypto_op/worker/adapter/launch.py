@@ -48,6 +48,7 @@ class Launcher:
         self.observers: list[Callable[[Tracer], Observer]] = []  # each makes an observer for a launch
         self.listener: Callable[[KernelRun | Failure], None] | None = None
         self.is_launching = False
+        self.is_repeat = False  # the compiler has accepted this kernel with these shapes and scalars before
         self.before_launch: Callable[[], None] = lambda: None
         self.probing = mode == "cpu" and options.sanitize
         self._provenance: Provenance | None = None
@@ -170,7 +171,8 @@ class Launcher:
     def _interpret(self, launch: Trace, kernel: Any, tensors: Tensors, definitions: Sequence[Any]) -> None:
         """The kernel is recorded twice, so that neither a repair nor a probe is among what the compiler checks."""
         unchanged = _describe(kernel, tensors, definitions)
-        self._compile(unchanged, kernel, tensors, definitions)
+        if not self.is_repeat:
+            self._compile(unchanged, kernel, tensors, definitions)
         if refusal := limits.refusal(unchanged) or refusals.memory_refusal(unchanged, tensors, self._memory_bytes):
             raise refusal
         launch.lengths, launch.offsets, launch.bounds = unchanged.lengths, unchanged.offsets, unchanged.bounds

@@ -23,7 +23,7 @@ _stock_names = dict(vars(pypto))
 
 @contextlib.contextmanager
 def redirecting_calls(launch: Callable[..., None]) -> Iterator[None]:
-    """`launch` gets what to call in a fork, the kernel's line and the arguments."""
+    """`launch` gets the kernel, what to call in a fork, the kernel's line and the arguments."""
     before, mode = jit_class.__call__, getattr(pypto, RUN_MODE, None)
     if mode == "cpu":  # under `run` or `verify`, whose process has compiled, and so cannot fork
         yield
@@ -32,7 +32,8 @@ def redirecting_calls(launch: Callable[..., None]) -> Iterator[None]:
     def call(kernel: Any, *args: Any, **kwargs: Any) -> None:
         native.stop_compiler_threads()
         code = kernel._original_func.__code__
-        launch(functools.partial(_call_in_fork, kernel), Site(code.co_filename, code.co_firstlineno), *args, **kwargs)
+        in_fork = functools.partial(_call_in_fork, kernel)
+        launch(kernel, in_fork, Site(code.co_filename, code.co_firstlineno), args, kwargs)
 
     jit_class.__call__ = call
     setattr(pypto, RUN_MODE, "forks")
@@ -48,13 +49,20 @@ def stock_call() -> Callable[..., Any]:
     return _stock_call if getattr(pypto, RUN_MODE, None) == "forks" else jit_class.__call__  # type: ignore[no-any-return]
 
 
-def _call_in_fork(kernel: Any, *args: Any, **kwargs: Any) -> None:
-    """The hooks came after the user's `from pypto import loop`, so such names are bound anew."""
+def _call_in_fork(kernel: Any, /, *args: Any, **kwargs: Any) -> None:
+    _bind_hooked_names(kernel)
+    kernel(*args, **kwargs)
+
+
+@functools.cache
+def _bind_hooked_names(kernel: Any) -> None:
+    """The hooks came after the user's `from pypto import loop`."""
     hooked = {id(stock): now for name, stock in _stock_names.items() if (now := vars(pypto).get(name)) is not stock}
     loaded = (vars(each) for each in list(sys.modules.values()) if isinstance(each, ModuleType))
-    modules = [names for names in loaded if is_users(names.get("__file__") or "")]
-    for names in [kernel._original_func.__globals__, *modules]:
+    for names in [
+        kernel._original_func.__globals__,
+        *(each for each in loaded if is_users(each.get("__file__") or "")),
+    ]:
         names.update(
             {name: hooked[id(value)] for name, value in names.items() if callable(value) and id(value) in hooked}
         )
-    kernel(*args, **kwargs)
