@@ -45,6 +45,7 @@ class _Benchmark:
 class _Entry:
     name: str
     page: str  # the name of its file
+    folder: str
     manifest: Manifest = field(default_factory=Manifest)
     evidence: EvidenceState = field(default_factory=lambda: EvidenceState("unverified"))
     summary: str = ""
@@ -105,7 +106,7 @@ def write_catalog(operators: Sequence[Operator], workspace: Path, out: Path, pro
 
 
 def _entry(operator: Operator, page: str, saved: list[tuple[Path, BenchReport]], profile: ChipProfile | None) -> _Entry:
-    entry = _Entry(operator.name, page)
+    entry = _Entry(operator.name, page, operator.path.name)
 
     @contextlib.contextmanager
     def noting_problems() -> Iterator[None]:
