@@ -265,3 +265,22 @@ def test_a_valid_shape_past_the_block_and_a_tensor_declared_empty_are_no_faults(
         """
     case = first_case(bare_op(impl))
     assert case.status == "pass", case.message
+
+
+@pytest.mark.parametrize(("weight", "status"), [("x[:32]", "pass"), ("x[1:33]", "fail")])
+def test_a_weight_in_the_nz_format_keeps_its_values(bare_op, first_case, weight, status):
+    impl = f"""
+        import torch_npu
+
+        @jit
+        def kernel(x: Rows(), w: pypto.Tensor([32, 64], F32, format=pypto.TileOpFormat.TILEOP_NZ), y: Rows(width=32)):
+            pypto.set_cube_tile_shapes([16, 16], [64, 64], [32, 32])
+            for start, v in blocks(x):
+                pypto.assemble(pypto.matmul(v, w, F32, b_trans=True), [start, 0], y)
+
+        def bare_wrapper(x):
+            y = torch.empty(len(x), 32, device=x.device)
+            kernel(x, torch_npu.npu_format_cast({weight}, 29), y)
+            return y
+        """
+    assert first_case(bare_op(impl, "x @ x[:32].T", atol=1e-4)).status == status

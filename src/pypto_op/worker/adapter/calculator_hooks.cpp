@@ -250,6 +250,7 @@ extern "C" void hooks_install(Callback python_callback, Handler python_handler) 
     OFFER(Fmod), OFFER(FmodS), OFFER(Remainder), OFFER(RemainderS), OFFER(RemainderRS);
     OFFER(WhereTS), OFFER(WhereST), OFFER(WhereSS), OFFER(OneHot), OFFER(Gather), OFFER(GatherElements);
     OFFER(Scatter), OFFER(ScatterElement), OFFER(ScatterUpdate), OFFER(IndexAdd), OFFER(IndexPut);
+    OFFER(FormatNZ2ND);
 #define EMPTY(name, operation) HOOK(offer_when_empty, name, "Empty " operation)
     EMPTY(RowSumSingle, "sum"), EMPTY(RowProdSingle, "prod"), EMPTY(RowMaxSingle, "amax"), EMPTY(RowMinSingle, "amin");
     hook_copy(table.Copy);

@@ -81,6 +81,8 @@ def interpret(
 ) -> None:
     """Leaves the results in `tensors`."""
     interpretation.tensors = kernel._convert_tensors_with_metadata(tensors, definitions)
+    # On a CPU a torch tensor's bytes are in their plain order, also where its format is called NZ.
+    interpretation.callbacks.entries["FormatNZ2ND"] = lambda plain, given: plain.copy_(given)
     outlasting = outlasting_failed_copies(interpretation.tracer.probing and internals.runs_probes_last)
     with _without_cost_model(), internals.storing_scatters(), outlasting, observing(*interpretation.observers):
         _compile(kernel, tensors, definitions, pypto.CompStage.TENSOR_GRAPH, VERIFY_OPTIONS)
