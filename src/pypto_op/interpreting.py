@@ -44,6 +44,7 @@ class _Forks:
     def launch(
         self, key: Hashable, job: Callable[..., InterpretedLaunch], contents: list[bytes], site: Site
     ) -> InterpretedLaunch:
+        key = key, threading.current_thread()  # a fork ends with the thread that made it
         with self._lock:
             fork = self._forks.pop(key, None)
             if fork and not fork.is_waiting:

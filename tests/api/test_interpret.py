@@ -61,6 +61,30 @@ def test_values_are_computed_and_no_failure_harms_the_caller(tmp_path, runner):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["test_script.py"]
 
 
+def test_a_later_launch_sees_a_changed_argument_and_outlives_a_thread(tmp_path, runner):
+    body = """
+    import concurrent.futures
+
+    class Settings:
+        factor = 0.0
+
+    @pypto.frontend.jit()
+    def kernel(x: pypto.Tensor([8, 8]), y: pypto.Tensor([8, 8]), settings):
+        pypto.set_vec_tile_shapes(8, 8)
+        y[:] = x * settings.factor
+
+    x, y, settings = torch.ones(8, 8), torch.zeros(8, 8), Settings()
+    with pypto_op.interpret():
+        for settings.factor in 2.0, 3.0:
+            kernel(x, y, settings)
+            assert y.equal(x * settings.factor)
+        for _ in range(4):
+            with concurrent.futures.ThreadPoolExecutor() as pool:
+                pool.submit(kernel, x, y, settings).result()
+    """
+    python(tmp_path, body)
+
+
 def test_it_works_after_pypto_has_simulated_a_launch(tmp_path, runner):
     body = """
     scaling(2.0)(x, y)
@@ -87,8 +111,8 @@ def test_under_run_it_changes_nothing_and_torch_compile_traces(tmp_path, runner)
 
     @torch.library.custom_op("mine::triple", mutates_args=())
     def triple(x: torch.Tensor) -> torch.Tensor:
-        y = torch.empty_like(x)
-        scaling(3.0)(x, y)
+        y = torch.empty(x.shape, device="npu:0")
+        scaling(3.0)(x + torch.zeros(1).npu(), y)
         return y
 
     triple.register_fake(torch.empty_like)

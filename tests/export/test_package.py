@@ -72,6 +72,8 @@ with pypto_op.interpret():
     refusal(x, residual, weight.half())
     refusal(x[0], residual, weight)
     refusal(x[:, :64], residual[:, :64], weight[:64])
+    refusal(x, residual, None)
+    refusal(x, residual, weight.clone().requires_grad_())
     expected = x + residual
     acme_ops.fused_add_rms_norm(x, residual, weight)
     assert residual.equal(expected)
@@ -112,6 +114,8 @@ inside `with pypto_op.interpret():`
         TypeError f: weight must be torch.float32, as x is, not torch.float16
         ValueError f: x must have the shape [T, H], not [128]
         ValueError f: H in (128, 1024, 4096) must hold, but x has the shape [3, 64]
+        TypeError f: weight must be a tensor, not None
+        RuntimeError f works in place, so weight can get no gradient; use torch.no_grad()
         """), done.stderr
 
 
@@ -135,15 +139,37 @@ def test_what_must_not_ship_is_refused(workspace, command, verify_op, tmp_path):
     assert not (tmp_path / "dist").exists()
 
 
-def test_full_holds_a_backward_to_the_forwards_golden(workspace, verify_op):
+def test_a_backward_is_held_to_the_forwards_golden(workspace, command, verify_op):
     forward, backward = workspace("swiglu", "swiglu_backward")
     edit(backward / "swiglu_backward_impl.py", "s + silu * (1.0 - s)", "s")
     edit(backward / "swiglu_backward_golden.py", "torch.nn.functional.silu(g)", "g * g.detach().sigmoid()")
-    assert verify_op(backward).passed  # wrong, and its own golden agrees
+    assert verify_op(forward, backward).passed  # wrong, and its own golden agrees
+    code, output = command("package", "swiglu", "--run_mode", "cpu")
+    assert code == 2 and "check=backward" in output
     (case,) = [
         each for each in verify_op(forward, full=True, levels=(1, 4)).operators[0].cases if each.status == "fail"
     ]
     assert "check=backward" in case.id and case.message.startswith("dgate: Not equal")
+    assert "--full" in command("package", "swiglu", "--run_mode", "cpu")[1]
+
+
+def test_a_wrapper_that_names_the_npu_and_has_an_optional_input(workspace, verify_op):
+    forward, _ = workspace("swiglu", "swiglu_backward")
+    edit(forward / "SPEC.md", "outputs:", "  bias: {shape: [N], dtype: same as gate, optional: true}\noutputs:")
+    edit(forward / "swiglu_golden.py", "up: torch.Tensor)", "up: torch.Tensor, bias=None)")
+    edit(forward / "swiglu_impl.py", "up: torch.Tensor, *", "up: torch.Tensor, bias=None, *")
+    edit(forward / "swiglu_impl.py", "device=gate.device)", "device='cpu').npu()")
+    for check in "opcheck", "backward":
+        (case,) = verify_op(forward, case=f"L1_typical@check={check}").operators[0].cases
+        assert case.status == "pass", case.message
+
+
+def test_a_scalar_of_the_backward_is_never_left_at_its_default(workspace, verify_op):
+    for folder, name in zip(workspace("swiglu", "swiglu_backward"), ("alpha", "beta"), strict=True):
+        edit(folder / f"{folder.name}_golden.py", "up: torch.Tensor", f"up: torch.Tensor, {name}=1.0")
+        edit(folder / f"{folder.name}_impl.py", "up: torch.Tensor, *", f"up: torch.Tensor, {name}=1.0, *")
+    (case,) = verify_op(folder.with_name("swiglu"), case="L1_typical@check=backward").operators[0].cases
+    assert case.status == "error" and "needs beta, which swiglu does not take; if it is alpha" in case.message
 
 
 def test_opcheck_finds_a_fake_that_the_operator_contradicts(workspace, verify_op):

@@ -117,9 +117,8 @@ def _evidence(operator: Operator) -> EvidenceState:
         return found
     step = "verify" if memory else "adopt"
     cause = found if memory else "no MEMORY.md holds its evidence"
-    raise UserError(
-        f"{operator.name} has no current evidence ({cause}); run `{own_command()} {step} {shown(operator.path)}`"
-    )
+    command = f"{own_command()} {step} {shown(operator.path)}" + f" --{found.flags}" * bool(found.flags)
+    raise UserError(f"{operator.name} has no current evidence ({cause}); it must pass `{command}`")
 
 
 def _project(

@@ -56,6 +56,7 @@ class Sizes:
         for rule in rules:
             tensors = dict.fromkeys(self._sources.get(name, ("", ""))[0] for name in _names(rule))
             arguments = [_code(rule), f'"{ast.unparse(parse(rule, ""))}"', *(f'"{name}"' for name in tensors if name)]
+            arguments += [f"{name}={name}" for name in dict.fromkeys(_names(rule)) if name in self._scalars]
             later.append(f"{check}.holds({', '.join(arguments)})")
         shapes = [axis for spec in self._specs.values() for axis in spec.shape or []]
         return [*lines, *self.assignments([*shapes, *rules]), *later]

@@ -92,6 +92,7 @@ class Registration:
             "wrapper_arguments": ", ".join(f"{each.in_wrapper}={each.name}" for each in parameters),
             "updated": json.dumps([each.name for each in parameters if each.is_updated]),
             "schema": json.dumps(self._schema()),
+            "tensors": tensors,
             "checks": checks,
             "variable": variable,
             "returned": [f"{variable}{each.path}.{copies[each.is_shared]}" for each in fresh],
@@ -144,10 +145,14 @@ class Registration:
         own = {each.name: each for each in self.interface.parameters}
         theirs = self.backward.interface.parameters
         scalars = [each.name for each in theirs if each.type != "Tensor" and each.name in own]
-        for each in (each for each in theirs if each.type != "Tensor" and each.is_required and each.name not in own):
-            raise UserError(
-                f"{self.backward.operator.name} needs {each.name}, which {self.operator.name} does not take"
-            )
+        unused = [name for name, each in own.items() if each.type != "Tensor" and name not in scalars]
+        for each in theirs:
+            # A default will not do for what may be one of the forward's scalars under another name.
+            if each.type != "Tensor" and each.name not in own and (each.is_required or unused):
+                hint = f"; if it is {' or '.join(unused)}, give it that name" if unused else ""
+                raise UserError(
+                    f"{self.backward.operator.name} needs {each.name}, which {self.operator.name} does not take{hint}"
+                )
         saved = [outputs.get(name, name) for name in gradients.saved]
         given = dict(zip(gradients.saved, saved, strict=True)) | {
             name: name for name in [*scalars, *gradients.received.values()]
@@ -157,14 +162,14 @@ class Registration:
         lines = [f"{', '.join(saved)}{',' * (len(saved) == 1)} = ctx.saved_tensors"] if saved else []
         lines += [f"{', '.join(scalars)} = ctx.scalars"] if scalars else []
         lines += [
-            f'_checks.no_gradient("{self.operator.name}", "{name}", ctx.needs_input_grad[{at}])'
+            f'_checks.no_gradient("{self.operator.name}", "{name}", _checks.needs_gradient(ctx, {at}))'
             for at, (name, each) in enumerate(own.items())
             if each.type == "Tensor" and name not in gradients.returned
             if "float" in (self.operator.manifest.inputs[name].dtype or "float")
         ]
         lines.append(f"{', '.join(results)} = {call}")
         returned = [
-            f"{gradients.returned[name]} if ctx.needs_input_grad[{at}] else None"
+            f"{gradients.returned[name]} if _checks.needs_gradient(ctx, {at}) else None"
             if each.is_optional and name in gradients.returned
             else gradients.returned.get(name, "None")
             for at, (name, each) in enumerate(own.items())

@@ -36,7 +36,6 @@ class Fork:
 
     @property
     def is_waiting(self) -> bool:
-        """It also ends with the thread that made it."""
         return not self._channel.closed and not self._channel.poll()
 
     def ask(self, request: object) -> Outcome[Any]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pypto_op.errors import UserError
@@ -27,6 +27,7 @@ class EvidenceState:
     state: Literal["passed", "failed", "stale", "unverified"]
     mode: str = ""
     evidence: str = ""  # for a stale file, the hash with which it last passed
+    flags: str = field(default="", compare=False)  # for a failure, those of its command, less the first dashes
 
     def __str__(self) -> str:
         return {
@@ -43,8 +44,8 @@ def state_of(operator: Operator, target: Target, memory: Memory | None) -> Evide
     current = current_rows(operator, target, logged)
     for mode in ("npu", "cpu"):
         runs = [entry for entry in current if entry.mode == mode]
-        if any(entry.status == "fail" for entry in latest_runs(runs)):
-            return EvidenceState("failed", mode, runs[-1].evidence)
+        if failed := [entry for entry in latest_runs(runs) if entry.status == "fail"]:
+            return EvidenceState("failed", mode, runs[-1].evidence, failed[-1].flags)
         if any(entry in passes for entry in runs):
             return EvidenceState("passed", mode, runs[-1].evidence)
     return EvidenceState("stale", passes[-1].mode, passes[-1].evidence) if passes else EvidenceState("unverified")

@@ -7,6 +7,7 @@ import gc
 import io
 import itertools
 import os
+import pickle
 import shutil
 import signal
 import sys
@@ -96,13 +97,17 @@ def _launch(run: Run, kernel: object, call: Callable[..., Any], site: Site, args
     _fill(tensors, run((kernel, _signature(tensors, args, kwargs)), job, list(map(_contents, tensors)), site).contents)
 
 
-def _signature(tensors: list[torch.Tensor], args: Any, kwargs: Any) -> str:
+def _signature(tensors: list[torch.Tensor], args: Any, kwargs: Any) -> Hashable:
     """All of the arguments but the tensors' values, and how those that overlap lie in memory."""
     described = tree_map_only(torch.Tensor, lambda each: (each.shape, each.dtype, each.is_contiguous()), (args, kwargs))
     gaps = [
         (second.data_ptr() - first.data_ptr(), first, second) for first, second in itertools.combinations(tensors, 2)
     ]
-    return repr((described, [gap if -second.nbytes < gap < first.nbytes else None for gap, first, second in gaps]))
+    overlaps = [gap if -second.nbytes < gap < first.nbytes else None for gap, first, second in gaps]
+    try:
+        return pickle.dumps((described, overlaps))
+    except Exception:  # an argument whose state cannot be told is equal to none
+        return object()
 
 
 def _fill(tensors: list[torch.Tensor], contents: dict[int, bytes]) -> None:

@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
@@ -37,7 +37,7 @@ def upload(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def unmapped() -> AbstractContextManager[None]:
-    return tensors.unmapped()
+    return compiling.unmapped() if install.cache_info().currsize else nullcontext()
 
 
 def intercept_import() -> None:

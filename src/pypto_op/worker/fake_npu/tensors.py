@@ -40,8 +40,8 @@ def install() -> None:
 
 
 @contextlib.contextmanager
-def unmapped() -> Iterator[None]:
-    """In this block, tensors are seen to be on the CPU."""
+def mapping(is_on: bool) -> Iterator[None]:
+    """Where it is off, tensors are seen to be on the CPU."""
 
     def restack(modes: list[Any]) -> list[Any]:
         before = [_pop_mode() for _ in range(torch._C._len_torch_function_stack())][::-1]
@@ -50,7 +50,7 @@ def unmapped() -> Iterator[None]:
         return before
 
     active = restack([])
-    restack([mode for mode in active if not isinstance(mode, _Mapping)])
+    restack([_Mapping()] * is_on + [mode for mode in active if not isinstance(mode, _Mapping)])
     try:
         yield
     finally:

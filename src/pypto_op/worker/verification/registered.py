@@ -66,7 +66,8 @@ class RegistrationCheck(_PackagedCheck):
         arguments = self.loaded.device.upload(given)
         results = tensors(operator(**self.loaded.device.upload(given)))
         for name in registration.gradients.returned if registration.gradients else ():
-            arguments[name].requires_grad_()
+            if arguments.get(name) is not None:
+                arguments[name].requires_grad_()
         # Two of the tests compare values, which torch cannot do for fp8, nor where they are unspecified or NaN.
         has_fp8 = any(each.is_floating_point() and each.element_size() == 1 for each in [*tensors(given), *results])
         is_exact = not (self.preparation.is_needed or any(each.float().isnan().any() for each in results))
@@ -89,7 +90,7 @@ class RegistrationCheck(_PackagedCheck):
         seeds: dict[str, torch.Tensor] = {}
 
         def differentiate(forward: Callable[[dict[str, Any]], Any], own: dict[str, Any]) -> dict[str, torch.Tensor]:
-            leaves = {name: own[name].requires_grad_() for name in gradients.returned}
+            leaves = {name: own[name].requires_grad_() for name in gradients.returned if own.get(name) is not None}
             with torch.enable_grad():
                 results = dict(zip(registration.outputs, tensors(forward(dict(own))), strict=True))
             wanted = [results[name] for name in gradients.received]
@@ -129,7 +130,7 @@ class RegistrationCheck(_PackagedCheck):
 
 
 def check_packaged(device: Device, operator: Operator, folder: Path, package: str) -> CaseResult:
-    """One case through the package in `folder`, which is imported before any of the operator's folders is in sight."""
+    """One case and its gradients. The package in `folder` is imported before any operator's folder is in sight."""
     device.expect(folder.rglob("*.py"))
     sys.path.insert(0, str(folder))
     sys.dont_write_bytecode = True
@@ -137,7 +138,11 @@ def check_packaged(device: Device, operator: Operator, folder: Path, package: st
     loaded = LoadedOperator(device, operator, operator.target)
     loaded.wrapper = function
     case = registering.fullest_case(operator)
-    return _PackagedCheck(loaded, case, Variation()).run().result
+    result = _PackagedCheck(loaded, case, Variation()).run().result
+    if result.status != "pass" or not operator.manifest.backward:
+        return result
+    loaded = LoadedOperator(device, operator, operator.target)
+    return RegistrationCheck(loaded, case, Variation(check="backward")).run().result
 
 
 def _register(loaded: LoadedOperator, inputs: dict[str, Any]) -> Registration:
