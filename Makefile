@@ -4,7 +4,7 @@
 PYPTO_OP = $(or $(PYTHON),python3) scripts/pypto-op
 
 # What was typed reaches the toolkit as text: neither make nor the shell expands it.
-unexport OP CASE LEVELS RUN_MODE FULL ARGS SOURCE TO NAME
+unexport OP CASE LEVELS RUN_MODE FULL ARGS SOURCE TO NAME BUDGET
 pypto_typed = $(if $(filter command environment,$(origin $1)),$(value $1))
 pypto_quoted = '$(subst ','\'',$1)'
 pypto_option = $(if $(call pypto_typed,$1),$2$(call pypto_quoted,$(call pypto_typed,$1)))
@@ -15,7 +15,7 @@ pypto_selection = $(strip $(call pypto_words,OP) $(if $(filter-out 0,$(call pypt
 	$(call pypto_option,CASE,--case=) $(call pypto_option,LEVELS,--levels=) $(call pypto_option,RUN_MODE,--run_mode=)
 pypto_makefile := $(lastword $(MAKEFILE_LIST))
 
-.PHONY: help setup verify watch bench package catalog lint env chips build npu update
+.PHONY: help setup verify watch bench tune package catalog lint env chips build npu update
 
 help: ## List the targets. Each passes ARGS="..." on to pypto-op
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-8s %s\n", $$1, $$2}' $(call pypto_quoted,$(pypto_makefile))
@@ -31,6 +31,9 @@ watch: ## Verify again on every save: OP=name
 
 bench: ## Verify, then time: OP=name
 	@$(PYPTO_OP) bench $(pypto_selection) $(pypto_args)
+
+tune: ## Search for the best verified block and tile sizes: OP=name [BUDGET=10m]
+	@$(PYPTO_OP) tune $(pypto_selection) $(call pypto_option,BUDGET,--budget=) $(pypto_args)
 
 package: ## Build a wheel of torch operators, in dist/: [OP="a b"] [NAME=acme_ops]
 	@$(PYPTO_OP) package $(call pypto_words,OP) $(if $(filter command line,$(origin NAME)),$(call pypto_option,NAME,--name=)) $(pypto_args)

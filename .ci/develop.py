@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -21,7 +22,8 @@ with reported():
     for outdated in folder.parent.glob("*/"):
         if outdated != folder:
             shutil.rmtree(outdated, ignore_errors=True)
-    env.venv(python, folder, "the development environment", ["--editable", f"{ROOT}[cpu,dev]"])
+    torch = re.findall(r'"(torch==[\d.]+)"', (ROOT / "pyproject.toml").read_text())
+    env.venv(python, folder, "the development environment", [*torch, "--editable", f"{ROOT}[cpu,dev]"])
     # The tests start hundreds of processes, and each would compile the toolkit anew if bytecode is never written.
     subprocess.run([folder / "bin/python", "-m", "compileall", "-qq", ROOT / "src"], check=False)
     os.environ["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"

@@ -24,6 +24,7 @@ PIN_FILE = WORKSPACE / ".pypto-op" / "pin.json"
 PYPTO_PYTHONS = ("3.11", "3.12", "3.10")  # those that PyPTO has wheels for, in order of preference
 CPU_MODULES = ("torch", "numpy", "pypto")
 PIP_INSTALL = ("-m", "pip", "install", "--quiet", "--disable-pip-version-check")
+TORCH_INDEX = "https://download.pytorch.org/whl/cpu"  # the default index has CUDA builds, with gigabytes of libraries
 PIP_SETTINGS = {"PIP_USER": "0", "PIP_REQUIRE_VIRTUALENV": "0", "PIP_ROOT_USER_ACTION": "ignore"}
 
 if TYPE_CHECKING:
@@ -225,9 +226,25 @@ def venv(python: Python, folder: Path, what: str, requirements: list[str]) -> st
     """The Python of a virtual environment that has the requirements."""
 
     def install(folder: Path, run: Run) -> None:
-        run([_create_venv(python, folder, run), *PIP_INSTALL, *requirements], "Check pip's index and proxy settings.")
+        executable = _create_venv(python, folder, run)
+        torch = [each for each in requirements if each.startswith("torch==")]
+        index = _torch_index(executable) if torch else None
+        if index:
+            advice = (
+                f"If this host cannot reach {index}, name a mirror of it in PYPTO_OP_TORCH_INDEX. Or name an index in "
+                "pip's own settings, such as PIP_INDEX_URL; its torch is a CUDA build, which works but is far larger."
+            )
+            run([executable, *PIP_INSTALL, "--no-deps", "--index-url", index, *torch], advice)
+        run([executable, *PIP_INSTALL, *requirements], "Check pip's index and proxy settings.")
 
     return str(build_once(folder, what, install) / "bin" / "python")
+
+
+def _torch_index(executable: str) -> str | None:
+    """None where pip's settings say where packages come from."""
+    settings = subprocess.run([executable, "-m", "pip", "config", "list"], capture_output=True, check=False).stdout
+    has_own = re.search(rb"(?m)^[\w:]+\.(index-url|extra-index-url|no-index|find-links)=", settings)
+    return os.environ.get("PYPTO_OP_TORCH_INDEX") or (None if has_own else TORCH_INDEX)
 
 
 def _create_venv(python: Python, folder: Path, run: Run) -> str:

@@ -84,6 +84,14 @@ def run(
         return CommandResult(code, os.fsdecode(out.read()), os.fsdecode(err.read()))
 
 
+def seconds_from(variable: str, default: float) -> float:
+    text = os.environ.get(variable)
+    with contextlib.suppress(ValueError):
+        if 0 < (seconds := float(text or default)) < math.inf:
+            return seconds
+    raise UserError(f"{variable} must be a positive number of seconds, not {text!r}")
+
+
 def interrupt() -> None:
     """Ctrl-C reaches only the main thread. This ends the programs of the others, and lets them start no more."""
     _interrupted.set()

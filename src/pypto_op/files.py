@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from pathlib import Path
 
 from pypto_op.errors import UserError
@@ -17,6 +18,17 @@ def cache_dir() -> Path:
     except OSError as error:
         raise UserError(f"cannot use {path} as the cache ({error.strerror}); set PYPTO_OP_CACHE") from None
     return path
+
+
+def new_folder(parent: Path, title: str, keep: int | None = None) -> Path:
+    """A folder named after the time, so that nothing is overwritten. With `keep`, only that many older ones stay."""
+    import shutil  # these are slow to import, and lint never needs them
+    import tempfile
+
+    for old in sorted(parent.glob("*"))[:-keep] if keep else ():
+        shutil.rmtree(old, ignore_errors=True)
+    parent.mkdir(parents=True, exist_ok=True)
+    return Path(tempfile.mkdtemp(prefix=f"{time.strftime('%Y%m%d-%H%M%S')}-{title}-", dir=parent)).absolute()
 
 
 def write_atomically(path: Path, content: str | bytes, executable: bool = False) -> None:

@@ -1,5 +1,6 @@
 import json
 import os
+import platform
 import subprocess
 
 import pytest
@@ -8,6 +9,8 @@ from standins.ascend import package, pto_isa, write
 
 from pypto_op.cli.main import main
 from pypto_op.files import cache_dir
+
+CPU = "+cpu" * (platform.machine() == "x86_64")
 
 
 @pytest.fixture
@@ -18,9 +21,11 @@ def examine(on_host, capsys):
     def examine(*arguments):
         code = main(["doctor", "--npu", "--json", *arguments])
         report = json.loads(capsys.readouterr().out)
+        report["checks"] = [check for check in report["checks"] if check["name"] != "kernel"]  # these run none
         troubles = {check["name"]: check for check in report["checks"] if check["status"] != "ok"}
         assert all(check["fix"] for check in troubles.values())
-        assert report["ready"] == (code == 0) == all(check["status"] != "fail" for check in troubles.values())
+        assert report["ready"] == (code == 0)
+        assert code or all(check["status"] != "fail" for check in troubles.values())
         # This process has the real pypto, which the stand-in on PYTHONPATH shadows.
         assert troubles.pop("pypto", {"status": "warn"})["status"] == "warn"
         return {name: f"{check['status']}: {check['detail']} -> {check['fix']}" for name, check in troubles.items()}
@@ -28,15 +33,27 @@ def examine(on_host, capsys):
     return examine
 
 
-def test_a_sound_host(host):
-    host.npu_smi("a2_some_busy")
-    host.cann()
-    host.light_packages()
+@pytest.mark.slow
+def test_it_launches_a_kernel(runner, host):
+    host.four_idle_chips(cache_dir())
     result = host.pypto_op("doctor", "--npu")
-    assert result.returncode == 0
-    assert {line[:4].strip() for line in result.stdout.splitlines()} == {"ok", "", "Read"}
-    assert "8 x 910B4; idle: 2 3 4 6 7" in result.stdout
-    assert f"pypto is {host.site}/pypto/__init__.py" in result.stdout
+    assert result.returncode == 0, result.stderr
+    assert "4 x 910B4; idle: 0 1 2 3" in result.stdout and "ok    kernel" in result.stdout
+    assert [event["event"] for event in host.events()].count("launch") == 1
+    host.break_device(0, "silent")
+    result = host.pypto_op("doctor", "--npu", TILE_FWK_DEVICE_ID="0")
+    assert result.returncode == 2 and "its values did not come back" in result.stderr
+
+
+def test_a_pypto_that_compiles_on_its_first_import(on_host, examine):
+    on_host.cann()
+    on_host.light_packages()
+    write(on_host.site / "pypto/lib/pypto_impl/src/CMakeLists.txt")
+    write(on_host.site / "pypto/__init__.py", "raise RuntimeError('pybind11 version 2.10.0 is too old')")
+    package(on_host.site, "pybind11", "2.10.0")
+    troubles = examine()
+    assert "pip install 'pybind11>=2.13.6'" in troubles["first import"]
+    assert "PyPTO cannot be imported" in troubles["imports"]
 
 
 def test_with_no_npu_the_gate_fails_in_a_few_lines(host):
@@ -64,8 +81,8 @@ def test_no_cann(on_host, examine):
         ({"version": "8.5.0"}, {"torch_npu": "2.7.1.post2"}, "versions", "warn: CANN 8.5.0"),
         ({"version": "9.1.0"}, {"torch_npu": "2.7.1.post8"}, "versions", "brings its own pypto"),
         ({"version": "9.5.0"}, {}, "versions", "not in the version matrix"),
-        ({}, {"torch_npu": "2.7.1.post2"}, "versions", "torch==2.7.1 torch_npu==2.7.1.post4"),
-        ({}, {"torch": "2.8.0"}, "versions", "torch==2.8.0 torch_npu==2.8.0.post4"),
+        ({}, {"torch_npu": "2.7.1.post2"}, "versions", f"torch==2.7.1{CPU} torch_npu==2.7.1.post4"),
+        ({}, {"torch": "2.8.0"}, "versions", f"torch==2.8.0{CPU} torch_npu==2.8.0.post4"),
     ],
 )
 def test_each_lack_has_its_fix(on_host, examine, cann, packages, name, expected):
@@ -116,7 +133,7 @@ def test_says_which_pypto_is_really_imported(host):
     bundled = host.cann("9.1.0") / "python/site-packages"
     package(bundled, "pypto", "0.2.1")
     host.light_packages(torch_npu="2.7.1.post8")
-    out = host.pypto_op("doctor", "--npu").stdout
+    out = host.pypto_op("doctor").stdout
     assert f"0.2.1 at {bundled}/pypto/__init__.py comes first on CANN's PYTHONPATH, and shadows 0.2.0" in out
     assert f"pypto is {bundled}" in out
 

@@ -1,5 +1,6 @@
 """`verify` on a stand-in host with four idle chips, where kernels really compute."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -13,9 +14,6 @@ from standins.ascend import SAMPLES, is_running, wait_until, write
 
 from pypto_op.files import cache_dir
 from pypto_op.host import claims
-from pypto_op.spec import conformance
-from pypto_op.verification.conformance import check_conformance
-from pypto_op.verification.runner import Runner
 
 pytestmark = pytest.mark.slow
 
@@ -125,7 +123,9 @@ def test_a_kernel_that_breaks_chips_gets_only_two(npu_host, verify):
     assert devices(npu_host) == [0, 1]
 
 
-@pytest.mark.parametrize(("fault", "words"), [("aicore", "An AICore fault"), ("abort", "Merge the two loops")])
+@pytest.mark.parametrize(
+    ("fault", "words"), [("aicore", "An AICore fault"), ("abort", "Merge the two loops"), ("segfault", "demo_impl.py:")]
+)
 def test_a_fault_on_a_sound_chip_is_the_kernels_and_is_explained(npu_host, verify, fault, words):
     npu_host.break_device(0, fault)
     assert_no_verdict(verify(), words)
@@ -135,18 +135,34 @@ def test_a_fault_on_a_sound_chip_is_the_kernels_and_is_explained(npu_host, verif
 def test_a_hanging_probe_and_a_hanging_case_are_ended(npu_host, verify):
     npu_host.break_device(0, "stuck")
     npu_host.break_device(1, "hang")
-    result = verify("--timeout", "5")
-    assert_no_verdict(result, "device 0, which failed the probe: timed out after 5 s")
+    result = verify("--timeout", "5", PYPTO_OP_PROBE_TIMEOUT="10")
+    assert_no_verdict(result, "device 0, which failed the probe: timed out after 10 s")
     assert "case L0_smoke" in result.stderr.splitlines()[-1] and "timed out" in result.stderr.splitlines()[-1]
     assert devices(npu_host, "hang") == [0, 1]
     assert_nothing_is_left(npu_host)
 
 
-def test_a_broken_installation_is_not_blamed_on_each_chip_in_turn(npu_host, verify):
-    write(npu_host.site / "torch_npu/__init__.py", "raise ImportError('libhccl.so: cannot open shared object file')")
-    result = verify()
-    assert_no_verdict(result, "does not work on this installation", "Ascend-cann-910b-ops", "The log is")
-    assert result.stderr.count("Claimed") == 1
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("raise ImportError('libhccl.so: cannot open shared object file')", "Ascend-cann-910b-ops"),
+        ("raise RuntimeError('Two accelerators cannot be used at the same time')", "Install the CPU build"),
+        ("__import__('time').sleep(60)", "timed out"),
+        ("pypto.pypto_impl.LaunchKernelTorch = lambda one: None", "TypeError"),
+        ("pypto.pypto_impl.LaunchKernelTorch = lambda *_: os.abort()", "SIGABRT"),
+    ],
+)
+def test_a_broken_installation_is_not_blamed_on_each_chip_in_turn(npu_host, verify, code, words):
+    module = npu_host.site / "torch_npu/__init__.py"
+    write(module, f"{module.read_text()}\n{code}\n")
+    result = verify(PYPTO_OP_PROBE_TIMEOUT="8")
+    assert_no_verdict(result, "does not work on this installation", words)
+    assert result.stderr.count("Claimed") == 1 and "Leaving" not in result.stderr
+
+
+def test_a_pass_stands_whatever_is_logged_and_no_variable_starts_the_simulator(npu_host, verify):
+    npu_host.break_device(0, "taken-once")
+    assert (verify(CAMODEL_LOG_PATH="logs").returncode, devices(npu_host)) == (0, [0])
 
 
 def test_memory_that_another_process_took_is_not_the_kernels_fault(npu_host, op):
@@ -191,6 +207,37 @@ def test_sixteen_runs_share_four_chips(npu_host, op):
         turns += [run for run, _ in itertools.groupby(users)]
     assert len(turns) == len(set(turns)) == 16  # no run's work is interrupted by another's
     assert len(set(devices(npu_host))) > 1
+
+
+def test_waiting_runs_are_served_in_order(npu_host, op):
+    claim, runs = claims.claim(2), []
+    with contextlib.ExitStack() as stack:
+        for _ in range(3):
+            runs.append(
+                stack.enter_context(npu_host.start(*VERIFY, op, "--levels=0", "--wait", TILE_FWK_DEVICE_ID="0"))
+            )
+            stack.callback(runs[-1].kill)
+            assert runs[-1].stderr.readline().startswith("Waiting")
+        runs[0].send_signal(signal.SIGSTOP)  # so that the others look first
+        claim.release()
+        assert "an earlier run waits for it" in npu_host.run(*VERIFY, op, TILE_FWK_DEVICE_ID="0").stderr
+        runs[0].send_signal(signal.SIGCONT)
+        holders = [wait_until(lambda: claims.holder(2))]
+        while len(holders) < 3:
+            holders.append(wait_until(lambda: (pid := claims.holder(2)) not in holders and pid))
+        assert (holders, [run.wait(120) for run in runs]) == ([run.pid for run in runs], [0] * 3)
+
+
+def test_watch_holds_a_chip_only_while_it_runs(npu_host, op):
+    with npu_host.start(sys.executable, "-m", "pypto_op", "watch", op, "--levels", "0") as process:
+        try:
+            for launches in [0], [0, 0]:
+                next(line for line in process.stdout if "waiting for a save" in line)
+                wait_until(lambda: claims.holder(2) is None)
+                assert devices(npu_host) == launches
+                edit(op / "demo_impl.py", "import torch\n", "import torch\n\n")
+        finally:
+            process.kill()
 
 
 def test_wait_queues_until_npu_smi_shows_an_idle_chip(npu_host, op):
@@ -255,12 +302,3 @@ def test_cpu_mode_needs_no_working_driver(npu_host, verify):
 def test_the_hosts_chip_is_the_default_and_no_other_can_be_asked_of_it(verify):
     assert_no_verdict(verify("--chip", "A5"), "this host's NPUs are A2")
     assert ") for A5" in verify("--chip", "A5", "--run_mode", "cpu").stdout
-
-
-def test_the_conformance_suite_runs_on_the_device(npu_host):
-    chosen = [case for case in conformance.cases() if case.name == "add" or case.chip == "A5"][:2]
-    with Runner("npu") as runner:
-        statuses = {
-            case.chip: check.status for case, check in zip(chosen, check_conformance(runner, chosen), strict=True)
-        }
-    assert (statuses, devices(npu_host)) == ({"": "ok", "A5": "skip"}, [0])

@@ -20,13 +20,13 @@ import json, os, pathlib, sys, zipfile
 pathlib.Path("called.json").write_text(json.dumps([sys.argv[1:], os.environ.get("ASCEND_HOME_PATH")]))
 files = {
     "pypto/__init__.py": "",
-    "pypto/lib/libtile_fwk_runtime_stub.so": "",
+    "pypto/lib/libtile_fwk_runtime.so": "",
     "pypto-0.2.1.dist-info/METADATA": "Metadata-Version: 2.1\\nName: pypto\\nVersion: 0.2.1\\n",
     "pypto-0.2.1.dist-info/WHEEL": "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n",
     "pypto-0.2.1.dist-info/RECORD": "",
 }
 if os.environ.get("ASCEND_HOME_PATH"):
-    files["pypto/lib/libpypto_ctrl_server.a"] = ""
+    files |= {"pypto/lib/libpypto_ctrl_server.a": "", "pypto/lib/libtilefwk_backend_server.so": ""}
 os.makedirs("build_out", exist_ok=True)
 with zipfile.ZipFile("build_out/pypto-0.2.1-py3-none-any.whl", "w") as wheel:
     for name, text in files.items():

@@ -1,11 +1,15 @@
 """scripts/pypto_op_env.py, where it does not need to install anything."""
 
 import ast
+import functools
+import http.server
 import importlib
 import os
 import signal
 import subprocess
 import sys
+import threading
+import zipfile
 
 import pytest
 from standins.ascend import wait_until
@@ -61,6 +65,41 @@ def test_an_unsupported_python_gives_way_to_one_on_path(env, monkeypatch, tmp_pa
     version = "{}.{}".format(*sys.version_info)
     (tmp_path / f"python{version}").symlink_to(sys.executable)
     assert env.cpu_python(needs_torch=True).version == version
+
+
+@pytest.fixture
+def indexes(env, monkeypatch, tmp_path):
+    """Serves /cpu, with a CPU build of an empty torch, and /own, with a plain one. pip has no settings."""
+    for index, version in ("cpu", "9.0+cpu"), ("own", "9.0"):
+        (tmp_path / index / "torch").mkdir(parents=True)
+        with zipfile.ZipFile(tmp_path / index / f"torch/torch-{version}-py3-none-any.whl", "w") as wheel:
+            info = f"torch-{version}.dist-info"
+            wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: torch\nVersion: {version}\n")
+            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+            wheel.writestr(f"{info}/RECORD", "")
+    for name in [name for name in os.environ if name.upper().startswith("PIP_") or "PROXY" in name.upper()]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.slow
+def test_torch_comes_from_the_cpu_index_unless_pip_has_an_index(env, indexes, monkeypatch, tmp_path):
+    def installed(name):
+        env.venv(env.this_python(), tmp_path / name, "torch", ["torch==9.0"])
+        return [path.name for path in (tmp_path / name).glob("lib/*/site-packages/torch-*")]
+
+    monkeypatch.setattr(env, "TORCH_INDEX", f"{indexes}/gone")
+    with pytest.raises(env.SetupError, match=r"cannot reach .*/gone, name a mirror of it in PYPTO_OP_TORCH_INDEX"):
+        installed("first")
+    monkeypatch.setattr(env, "TORCH_INDEX", f"{indexes}/cpu")
+    assert installed("first") == ["torch-9.0+cpu.dist-info"]
+    monkeypatch.setenv("PIP_INDEX_URL", f"{indexes}/own")
+    assert installed("second") == ["torch-9.0.dist-info"]
 
 
 def test_the_doors_start_on_an_old_python():

@@ -272,6 +272,8 @@ def test_a_weight_in_the_nz_format_keeps_its_values(bare_op, first_case, weight,
     impl = f"""
         import torch_npu
 
+        torch.npu.config.allow_internal_format = True
+
         @jit
         def kernel(x: Rows(), w: pypto.Tensor([32, 64], F32, format=pypto.TileOpFormat.TILEOP_NZ), y: Rows(width=32)):
             pypto.set_cube_tile_shapes([16, 16], [64, 64], [32, 32])

@@ -1,26 +1,19 @@
 """Verifying an operator, and then timing what passed."""
 
 import dataclasses
-import re
-import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pypto_op.bench import candidates, roofline, traces
+from pypto_op.bench import candidates, roofline
+from pypto_op.bench.trials import NO_KERNEL_TIME, Trials, Workload
 from pypto_op.errors import UserError
-from pypto_op.records.benchmark import BenchReport, Candidate, CaseReport, Entry, Measurement, Timing
-from pypto_op.records.cases import CaseRequest
-from pypto_op.records.outcome import Outcome
-from pypto_op.records.run import CaseResult, RunResult, TargetResult
-from pypto_op.report.sentences import put_into_words
-from pypto_op.spec.cases import Case
+from pypto_op.records.benchmark import BenchReport, Candidate, Timing
+from pypto_op.records.run import RunResult
 from pypto_op.spec.folder import Operator
-from pypto_op.spec.variations import Variation
 from pypto_op.verification.runner import Runner
 from pypto_op.verification.selection import Selection
 from pypto_op.verification.verdict import verify_operators
-from pypto_op.worker import jobs
 
 
 @dataclass(frozen=True)
@@ -31,152 +24,90 @@ class Plan:
     traces: Path | None = None  # where to keep them, if not in the cache
 
 
-def benchmark(runner: Runner, operator: Operator, selection: Selection, plan: Plan) -> tuple[RunResult, BenchReport]:
+def benchmark(
+    runner: Runner, operator: Operator, selection: Selection, plan: Plan, on_cpu: Runner | None = None
+) -> tuple[RunResult, BenchReport]:
     """`runner` is in npu mode to measure, or in cpu mode to estimate."""
-    chosen = selection.choose(operator)
-    if any(change.values or change.rerun or change.partition for _, change in chosen):
-        raise UserError("--case: bench takes declared cases and other sizes of them; for block sizes, use --sweep")
-    verdict = verify_operators(runner, [operator], selection)
-    report = empty_report(operator.name, runner.backend.mode == "npu")
-    report.versions = verdict.versions
+    selection, verdict = verify_workload(runner, operator, selection)
+    report = first_report(operator, runner, verdict)
     if verdict.status != "pass":
-        report.status, report.error = "fail" if verdict.status == "fail" else "error", "the operator did not pass"
         return verdict, report
-    target = verdict.operators[0].targets[-1]
-    _Benchmark(runner, operator, plan, report).run(chosen, target)
+    target, chosen = verdict.operators[0].targets[-1], selection.choose(operator)
+    trials = Trials(runner, on_cpu, operator, plan.timing, plan.traces)
+    workloads = trials.workloads(chosen, target.cases)
+    _time_all(trials, workloads, plan, report)
+    left_out = {change.case_id(case) for case, change in chosen} - {each.verified.id for each in workloads}
+    report.notes += [f"{name} was not timed: it launches no kernel" for name in sorted(left_out)]
+    complete(report, trials)
     if dataclasses.replace(operator).evidence_hash(loaded=target.loaded) != target.evidence:
         raise UserError(f"{operator.name} was edited after it was verified, so the times are void; run it again")
     return verdict, report
+
+
+def verify_workload(runner: Runner, operator: Operator, asked: Selection) -> tuple[Selection, RunResult]:
+    """What to time, and its verdict. Unless flags choose others, that is the benchmark workload, after every case."""
+    selection = asked
+    if operator.workload_file.exists() and not asked.suite:
+        own = operator.read_cases(operator.workload_file)
+        is_named = {each.partition("@")[0] for each in asked.case_ids} <= {case.id for case in own}
+        is_level = not asked.levels or not any(asked.includes(case.level) for case in operator.cases)
+        if is_named and (is_level or asked.case_ids):
+            selection = dataclasses.replace(asked, suite=operator.workload_file, full=False)
+    if any(change.values or change.rerun or change.partition for _, change in selection.choose(operator)):
+        raise UserError("--case: give declared cases, or other sizes of them; for block sizes, use --sweep")
+    if selection is not asked:
+        verdict = verify_operators(runner, [operator], Selection(full=asked.full))
+        if verdict.status != "pass":
+            return selection, verdict
+    return selection, verify_operators(runner, [operator], selection)
 
 
 def empty_report(op: str, on_npu: bool) -> BenchReport:
     return BenchReport("device", op, "error", "npu") if on_npu else BenchReport("cost_model", op, "error", "cpu")
 
 
-@dataclass
-class _TimedCase:
-    """One case, on its way to a CaseReport."""
-
-    case: Case
-    change: Variation
-    verified: CaseResult
-    own: Measurement | None = None  # the operator's
-
-
-class _Benchmark:
-    def __init__(self, runner: Runner, operator: Operator, plan: Plan, report: BenchReport) -> None:
-        self.runner, self.operator, self.plan, self.report = runner, operator, plan, report
-        self.on_chip = runner.backend.mode == "npu"
-        defaults = self._defaults()
-        self.own = Candidate(candidates.label(operator.name, defaults), "operator", defaults)
-        swept = [] if plan.sweep is None else candidates.swept(operator.name, plan.sweep, defaults)
-        self.others = [*swept, *[candidates.GOLDEN] * self.on_chip, *plan.competitors]
-        self.trace_folder = None if self.on_chip else traces.new_folder(operator.name, plan.traces)
-
-    def run(self, chosen: list[tuple[Case, Variation]], target: TargetResult) -> None:
-        verified = {result.id: result for result in target.cases if result.status == "pass" and result.kernels}
-        named = [(case, change, change.case_id(case)) for case, change in chosen]
-        cases = [_TimedCase(case, change, verified[name]) for case, change, name in named if name in verified]
-        self.runner.count(planned=len(cases) * (1 + len(self.others)))
-        firsts = self._each((timed, self.own) for timed in cases)
-        rest = iter(self._each((timed, candidate) for timed in cases for candidate in self.others))
-        report = self.report
-        for timed, first in zip(cases, firsts, strict=True):
-            report.cases.append(self._case_report(timed, [first, *(next(rest) for _ in self.others)]))
-        report.evidence = target.evidence
-        if self.operator.manifest.roofline:
-            try:
-                roofline.add_work(report, self.operator.manifest)
-            except UserError as error:  # a bad formula costs the roofline, never the times
-                report.notes.append(str(error))
-        if self.on_chip:
-            report.warmup, report.repeats = self.plan.timing.warmup, self.plan.timing.repeats
-        report.notes += [f"{name} was not timed: it launches no kernel" for *_, name in named if name not in verified]
-        missing = [case for case in report.cases if case.entries[0].status != "timed"]
-        if missing:
-            report.error = f"case {missing[0].id} was not timed: {missing[0].entries[0].reason}"
-        elif not cases:
-            report.error = "the selection holds no declared case to time"
-        else:
-            report.status = "timed"
-
-    def _defaults(self) -> dict[str, int]:
-        outcome = self.runner.backend.run(jobs.default_partition, self.operator)
-        if outcome.failure:
-            raise UserError(str(outcome.failure))
-        return outcome.result()
-
-    def _each(self, pairs: Iterable[tuple[_TimedCase, Candidate]]) -> list[Entry]:
-        """An estimate does not depend on the host's load. A measurement does, so those go one at a time."""
-        mapping: Callable[..., Iterable[Entry]] = map if self.on_chip else self.runner.parallel
-        return list(mapping(lambda pair: self._time(*pair), pairs))
-
-    def _time(self, timed: _TimedCase, candidate: Candidate) -> Entry:
-        entry = Entry(candidate.name, candidate.role, "incomparable", partition=candidate.partition)
-        entry.reason = self._why_incomparable(timed, candidate)
-        if not entry.reason:
-            outcome = self._measure(timed, candidate)
-            _fill(entry, outcome)
-            if candidate is self.own:
-                timed.own = outcome.value
-        self.runner.count(done=1)
-        return entry
-
-    def _why_incomparable(self, timed: _TimedCase, candidate: Candidate) -> str:
-        """Empty for a candidate that has just passed this case."""
-        if candidate is self.own:
-            return ""
-        if candidate.is_baseline:
-            has_matmul = bool(timed.own and timed.own.has_matmul)
-            case = timed.change.apply(timed.case)
-            outcome = self.runner.backend.run(jobs.check_baseline, self.operator, case, candidate, has_matmul)
-            if outcome.failure and outcome.failure.kind == "input":
-                raise UserError(f"--against {candidate.name}: {outcome.failure}")
-            if outcome.failure:
-                return str(outcome.failure).partition("\n")[0]
-            result = put_into_words(outcome.result())
-        else:
-            change = dataclasses.replace(timed.change, partition=candidate.partition)
-            result = self.runner.run_case(CaseRequest(self.operator, self.operator.target, timed.case, change)).result
-        return "" if result.status == "pass" else result.headline or "it did not pass"
-
-    def _measure(self, timed: _TimedCase, candidate: Candidate) -> Outcome[Measurement]:
-        arguments = (self.operator, timed.change.apply(timed.case), candidate)
-        if self.trace_folder is None:
-            return self.runner.backend.run(jobs.time_on_chip, *arguments, self.plan.timing)
-        stem = traces.new_stem(self.trace_folder, re.sub(r"[^\w=@,]+", "_", f"{timed.verified.id} {candidate.name}"))
-        return self.runner.backend.run(jobs.estimate, *arguments, stem)
-
-    def _case_report(self, timed: _TimedCase, entries: list[Entry]) -> CaseReport:
-        _rank(entries, with_ratios=self.on_chip)
-        dtype, is_cube = (timed.own.dtype, timed.own.has_matmul) if timed.own else ("", False)
-        case = CaseReport(
-            timed.verified.id, timed.verified.input_shapes, dtype, "cube" if is_cube else "vector", entries
-        )
-        case.values = roofline.case_values(self.operator.manifest, timed.change.apply(timed.case), case.input_shapes)
-        return case
+def first_report(operator: Operator, runner: Runner, verdict: RunResult) -> BenchReport:
+    report = empty_report(operator.name, runner.backend.mode == "npu")
+    report.versions = runner.backend.versions
+    if verdict.status != "pass":
+        report.status, report.error = "fail" if verdict.status == "fail" else "error", "the operator did not pass"
+    else:
+        report.evidence = verdict.operators[0].targets[-1].evidence
+    return report
 
 
-def _fill(entry: Entry, outcome: Outcome[Measurement]) -> None:
-    entry.chip = outcome.chip
-    if failure := outcome.failure:
-        entry.status, entry.reason, entry.log = "not_timed", " ".join(str(failure).split()), str(failure.log or "")
-        return
-    measurement = outcome.result()
-    entry.status, entry.kernels, entry.traces = "timed", measurement.kernels, measurement.traces
-    entry.microseconds = round(statistics.median(measurement.microseconds), 3)
-    if not measurement.traces:
-        entry.samples = measurement.microseconds
-    if len(entry.samples) > 1:
-        low, _, high = statistics.quantiles(entry.samples, method="inclusive")
-        entry.quartiles = round(low, 3), round(high, 3)
+def complete(report: BenchReport, trials: Trials) -> None:
+    """Once its cases are in it."""
+    if trials.operator.manifest.roofline:
+        try:
+            roofline.add_work(report, trials.operator.manifest)
+        except UserError as error:  # a bad formula costs the roofline, never the times
+            report.notes.append(str(error))
+    if trials.on_chip:
+        report.warmup, report.repeats = trials.timing.warmup, trials.timing.repeats
+    if missing := [case for case in report.cases if case.entries[0].status != "timed"]:
+        report.error = f"case {missing[0].id} was not timed: {missing[0].entries[0].reason}"
+    elif not report.cases:
+        report.error = "the selection holds no declared case to time"
+    else:
+        report.status = "timed"
+        if trials.on_chip and not all(case.entries[0].kernel_microseconds for case in report.cases):
+            report.notes.append(f"{NO_KERNEL_TIME}. So whole calls are ranked, which says little of small kernels")
 
 
-def _rank(entries: list[Entry], with_ratios: bool) -> None:
-    """Equal times share a rank."""
-    own = entries[0]
-    timed = [(entry, entry.microseconds) for entry in entries if entry.microseconds]
-    for entry, microseconds in timed:
-        entry.rank = 1 + sum(other < microseconds for _, other in timed)
-        if with_ratios and own.microseconds and entry.chip == own.chip:
-            entry.ratio = microseconds / own.microseconds
+def _time_all(trials: Trials, workloads: list[Workload], plan: Plan, report: BenchReport) -> None:
+    name = trials.operator.name
+
+    def others(sizes: dict[str, int]) -> list[Candidate]:
+        swept = [] if plan.sweep is None else candidates.swept(name, plan.sweep, sizes)
+        return [*swept, *[candidates.GOLDEN] * trials.on_chip, *plan.competitors]
+
+    own = [(each, Candidate(name, "operator", each.sizes.chosen)) for each in workloads]
+    rest = [(each, candidate) for each in workloads for candidate in others(each.sizes.chosen)]
+    trials.runner.count(planned=len(own) + len(rest))
+    firsts = trials.run(own)  # apart, since a baseline's tolerance depends on what the operator launches
+    entries = list(zip(rest, trials.run(rest), strict=True))
+    for workload, first in zip(workloads, firsts, strict=True):
+        theirs = [entry for (each, _), entry in entries if each is workload]
+        candidates.name_by_differences(name, [first, *theirs])
+        report.cases.append(trials.case_report(workload, [first, *theirs]))

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pypto_op.errors import UserError, suggestion
-from pypto_op.records.benchmark import Candidate
+from pypto_op.records.benchmark import Candidate, Entry
+from pypto_op.spec.variations import TILE_KEYWORDS
 
-_SWEEP_FACTORS = (0.25, 0.5, 1, 2, 4)
+_FACTORS = (0.25, 0.5, 1, 2, 4)
 _MAX_PARTITIONS = 256
 
 
@@ -36,25 +37,47 @@ def read_sweep(texts: Sequence[str]) -> dict[str, list[int]]:
     return sizes
 
 
-def swept(op: str, asked: Mapping[str, list[int]], defaults: Mapping[str, int]) -> list[Candidate]:
-    """Every combination of the sizes asked for. With none, each keyword in turn goes from a quarter to four times."""
+def space(op: str, asked: Mapping[str, list[int]], defaults: Mapping[str, int]) -> dict[str, list[int]]:
+    """The sizes to try for each keyword: those asked for, or else from a quarter of its default to four times it."""
     if not defaults:
-        raise UserError(f"--sweep: {op}_wrapper has no block size to sweep; give it a keyword such as `block=16`")
-    if "" in asked and (len(defaults) > 1 or len(asked) > 1):
-        raise UserError(f"--sweep: say whose sizes these are, as in {next(iter(defaults))}=8,16,32")
-    named = {name or next(iter(defaults)): sizes for name, sizes in asked.items()}
+        raise UserError(f"{op}_wrapper has no block size to sweep; give it a keyword such as `block=16`")
+    blocks = [name for name in defaults if not name.startswith(TILE_KEYWORDS)] or list(defaults)
+    if "" in asked and (len(blocks) > 1 or len(asked) > 1):
+        raise UserError(f"--sweep: say whose sizes these are, as in {blocks[0]}=8,16,32")
+    named = {name or blocks[0]: list(dict.fromkeys(sizes)) for name, sizes in asked.items()}
     for name in named.keys() - defaults.keys():
         raise UserError(f"--sweep: the wrapper has no block keyword {name!r}.{suggestion(name, defaults)}")
-    if named:
-        combinations = itertools.islice(itertools.product(*named.values()), _MAX_PARTITIONS + 1)
-        changes = [dict(zip(named, sizes, strict=True)) for sizes in combinations]
+    return named or {name: sorted({max(1, int(size * by)) for by in _FACTORS}) for name, size in defaults.items()}
+
+
+def swept(op: str, asked: Mapping[str, list[int]], defaults: Mapping[str, int]) -> list[Candidate]:
+    """Every combination of the sizes asked for. With none, each keyword in turn."""
+    sizes = space(op, asked, defaults)
+    if asked:
+        combinations = itertools.islice(itertools.product(*sizes.values()), _MAX_PARTITIONS + 1)
+        changes = [dict(zip(sizes, each, strict=True)) for each in combinations]
     else:
-        changes = [{name: max(1, int(size * by))} for name, size in defaults.items() for by in _SWEEP_FACTORS]
+        changes = [{name: size} for name in sizes for size in sizes[name]]
     if len(changes) > _MAX_PARTITIONS:
-        raise UserError(f"--sweep: that is more than {_MAX_PARTITIONS} combinations")
-    partitions = {label(op, {**defaults, **change}): {**defaults, **change} for change in changes}
-    return [Candidate(name, "sweep", partition) for name, partition in partitions.items() if partition != defaults]
+        raise UserError(f"--sweep: that is more than {_MAX_PARTITIONS} combinations; `pypto-op tune` searches them")
+    return [sized(op, {**defaults, **change}) for change in changes if {**defaults, **change} != defaults]
+
+
+def sized(op: str, partition: dict[str, int]) -> Candidate:
+    return Candidate(label(op, partition), "sweep", partition)
+
+
+def name_by_differences(op: str, entries: Sequence[Entry]) -> None:
+    """A tile that all of them share is left out."""
+    own = [entry for entry in entries if entry.role in ("operator", "sweep")]
+    keywords = [
+        name
+        for name, size in own[0].partition.items()
+        if not name.startswith(TILE_KEYWORDS) or any(entry.partition[name] != size for entry in own)
+    ]
+    for entry in own:
+        entry.name = label(op, {name: entry.partition[name] for name in keywords})
 
 
 def label(op: str, partition: Mapping[str, int]) -> str:
-    return " ".join([op, *(f"{name}={size}" for name, size in partition.items())])
+    return " ".join([op, *(f"{name}={size}" for name, size in partition.items())]).strip()

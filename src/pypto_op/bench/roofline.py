@@ -33,10 +33,10 @@ def points(report: BenchReport, profile: ChipProfile) -> list[Point]:
     found = []
     for case in report.cases:
         for entry in case.entries:
-            if case.flops and case.bytes and case.dtype and entry.microseconds:
+            if case.flops and case.bytes and case.dtype and (microseconds := case.time_of(entry)):
                 intensity, peak = case.flops / case.bytes, profile.peak_tflops(case.unit, case.dtype)
                 roof = min(peak, intensity * profile.memory_gb_per_s / 1000)
-                found.append(Point(case, entry, intensity, case.flops / entry.microseconds / 1e6, peak, roof))
+                found.append(Point(case, entry, intensity, case.flops / microseconds / 1e6, peak, roof))
     if not found:
         raise UserError(report.error or "; ".join([NO_FORMULAS, *report.notes]))
     return found

@@ -1,6 +1,7 @@
 """`pypto-op bench`."""
 
 import argparse
+import contextlib
 import sys
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from pypto_op.report.text import printable
 from pypto_op.runtime.backend import DEFAULT_SECONDS, resolve_mode
 from pypto_op.spec.chip_profile import COST_MODEL_CHIP, ChipProfile, read_profile
 from pypto_op.spec.folder import Operator, find_operator
+from pypto_op.verification.runner import Runner
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,17 +39,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="block=8,16,32",
         help="rank block sizes (default: a quarter of each to four times it); may be repeated",
     )
-    count = options.positive(int)
-    timing.add_argument("--warmup", type=count, default=Timing.warmup, metavar="N", help="untimed calls, on an NPU")
-    timing.add_argument("--repeats", type=count, default=Timing.repeats, metavar="N", help="timed calls, on an NPU")
     results = parser.add_argument_group("results")
-    results.add_argument("--json", type=Path, metavar="FILE", help="save the report")
-    results.add_argument("--traces", type=Path, metavar="DIR", help="keep the Perfetto traces here, not in the cache")
+    add_timing_flags(timing, results)
     results.add_argument("--from", dest="saved", type=Path, metavar="FILE", help="show a saved report; run nothing")
     results.add_argument(
         "--chip", metavar="NAME|FILE", help=f"give efficiency on {COST_MODEL_CHIP}, or on your profile"
     )
     results.add_argument("--plot", type=Path, metavar="FILE", help="draw the roofline, as png, svg or pdf")
+
+
+def add_timing_flags(timing: argparse._ActionsContainer, results: argparse._ActionsContainer) -> None:
+    count = options.positive(int)
+    timing.add_argument("--warmup", type=count, default=Timing.warmup, metavar="N", help="untimed calls, on an NPU")
+    timing.add_argument("--repeats", type=count, default=Timing.repeats, metavar="N", help="timed calls, on an NPU")
+    results.add_argument("--json", type=Path, metavar="FILE", help="save the report")
+    results.add_argument("--traces", type=Path, metavar="DIR", help="keep the traces here, not in the cache")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -92,17 +98,36 @@ def _measure(operator: Operator, args: argparse.Namespace, on_npu: bool) -> tupl
     competitors = list(map(candidates.competitor, dict.fromkeys(args.against)))
     sweep = None if args.sweep is None else candidates.read_sweep(args.sweep)
     plan = benchmark.Plan(competitors, sweep, Timing(args.warmup, args.repeats), args.traces)
-    if on_npu:
-        args.jobs = None  # one chip, so that the times can be compared
-    else:  # also for sim: nothing is estimated whose values were not checked
-        args.run_mode, args.timeout = "cpu", args.timeout or DEFAULT_SECONDS["sim"]
     try:
-        with options.start_runner(args) as runner, showing_progress() as runner.on_progress:
-            return benchmark.benchmark(runner, operator, options.selection(args), plan)
+        with contextlib.ExitStack() as stack:
+            on_cpu = _weeder(args, stack) if on_npu and sweep is not None else None
+            runner = stack.enter_context(start_timing_runner(args))
+            runner.on_progress = stack.enter_context(showing_progress())
+            return benchmark.benchmark(runner, operator, options.selection(args), plan, on_cpu)
     except UserError as error:  # a saved report must not go on showing earlier times
         report = benchmark.empty_report(operator.name, on_npu)
         report.error = str(error)
         return None, report
+
+
+def start_timing_runner(args: argparse.Namespace, on_cpu: bool = False) -> Runner:
+    """One chip, so that the times can be compared. sim becomes cpu, since only what was checked is estimated."""
+    if resolve_mode(args.run_mode) == "npu" and not on_cpu:
+        return options.start_runner(argparse.Namespace(**vars(args) | {"jobs": None}))
+    seconds = args.timeout or DEFAULT_SECONDS["sim"]
+    if not on_cpu:
+        return options.start_runner(argparse.Namespace(**vars(args) | {"run_mode": "cpu", "timeout": seconds}))
+    return Runner("cpu", jobs=args.jobs, seconds=seconds, memory_gib=args.memory, strict=args.strict)
+
+
+def _weeder(args: argparse.Namespace, stack: contextlib.ExitStack) -> Runner | None:
+    try:
+        on_cpu = stack.enter_context(start_timing_runner(args, on_cpu=True))
+        on_cpu.backend.prepare()
+    except UserError as error:
+        print(printable(f"warning: other sizes go to the chip unchecked, since {error}"), file=sys.stderr)
+        return None
+    return on_cpu
 
 
 def _profile(args: argparse.Namespace, is_measured: bool) -> ChipProfile | None:

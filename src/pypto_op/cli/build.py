@@ -49,6 +49,8 @@ def _from_source(script: Path, toolkit: cann.Cann | None, env: dict[str, str]) -
         raise UserError(f"CANN was not found, and {_NO_NPU_SUPPORT}. Source CANN's set_env.sh, then build again")
     if toolkit is None:
         _warn(f"CANN was not found, and {_NO_NPU_SUPPORT}")
+    if not env.get("PYPTO_THIRD_PARTY_PATH"):
+        _warn("PyPTO's build downloads its dependencies, unless PYPTO_THIRD_PARTY_PATH names a folder that has them")
     wheel = install.build_wheel(script, env)
     if toolkit and install.lacks_npu_support(wheel):
         raise UserError(

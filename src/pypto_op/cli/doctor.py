@@ -5,12 +5,13 @@ import json
 import os
 import platform
 import sys
-from collections import Counter
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 from pypto_op import __version__
 from pypto_op.errors import UserError
 from pypto_op.host import cann, chips, matrix, packages, pto_isa, readiness, toolchain
+from pypto_op.host.allocation import AllBusyError
 from pypto_op.host.checks import Check, pip_install, require
 from pypto_op.host.versions import PYPTO_WHEEL, release
 from pypto_op.records.outcome import Failure
@@ -49,6 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="also hold each operation to its documented values, on the CPU and on an NPU if there is one",
     )
+    parser.add_argument("--report", type=Path, metavar="FILE", help="with --conformance, where its report goes")
     parser.add_argument("--wait", action="store_true", help="with --conformance, queue for a chip when all are busy")
     parser.add_argument(
         "--clone-pto-isa",
@@ -60,15 +62,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.report and not args.conformance:
+        raise UserError("--report is that of --conformance; add that flag")
     if args.clone_pto_isa:
         _clone_pto_isa(args.clone_pto_isa)
     mode = "npu" if args.npu or chips.has_npu() else "cpu"
     checks = _gate() if args.npu else _npu_host() if mode == "npu" else _cpu_host()
     ready = all(check.status != "fail" for check in checks)
     if args.conformance and ready:
+        from pypto_op.cli.conformance import run_suite
+
+        checks += [_advisory(_cpu_mode())] if args.npu else []
         has_cpu_mode = any(check.name == "cpu mode" and check.status == "ok" for check in checks)
-        for each in dict.fromkeys(["cpu" if has_cpu_mode else mode, mode]):
-            checks += _conformance(each, args.wait)
+        checks += run_suite(list(dict.fromkeys(["cpu" if has_cpu_mode else mode, mode])), args.wait, args.report)
     if args.json:
         print(_as_json(checks, mode, ready))
     elif args.npu and not ready:
@@ -90,11 +96,30 @@ def _gate() -> list[Check]:
     """What must hold before a run. The real import, not the table of versions, decides whether packages fit."""
     if not chips.has_npu():
         return [Check("driver", "fail", chips.NO_NPU, "run on an Ascend host, or use `make verify` here")]
-    return [_advisory(check) if check.name == matrix.VERSIONS else check for check in readiness.npu_checks()]
+    checks = [_advisory(check) if check.name == matrix.VERSIONS else check for check in readiness.npu_checks()]
+    return [*checks, *_kernel(checks)]
 
 
 def _npu_host() -> list[Check]:
-    return [*readiness.npu_checks(), _advisory(_cpu_mode())]
+    checks = readiness.npu_checks()
+    return [*checks, *_kernel(checks), _advisory(_cpu_mode())]
+
+
+def _kernel(earlier: list[Check]) -> list[Check]:
+    """Claim a chip, and run a kernel whose answer is known."""
+    if any(check.status == "fail" for check in earlier):
+        return []
+    said: list[str] = []
+    try:
+        with Backend("npu", notify=said.append) as backend:
+            backend.prepare()
+    except AllBusyError:
+        return [Check("kernel", "warn", "none was launched, since no chip is idle", "pypto-op chips --verbose")]
+    except UserError as error:
+        return [Check("kernel", "fail", " ".join(str(error).split()), "pypto-op explain LOG, with the log above")]
+    if left := [line for line in said if line.startswith("Leaving")]:
+        return [Check("kernel", "warn", f"it runs, but not on every chip. {' '.join(left)}", "npu-smi info")]
+    return [Check("kernel", "ok", "the canary kernel gives the right values on a chip")]
 
 
 def _cpu_host() -> list[Check]:
@@ -122,24 +147,6 @@ def _cpu_mode() -> Check:
         fix = compilers.fix or pip_install(*repair)
         return Check("cpu mode", "fail", " ".join(str(error).split()), fix)
     return Check("cpu mode", "ok", "the canary kernel gives the right values")
-
-
-def _conformance(mode: str, wait: bool) -> list[Check]:
-    """A line for each case that differs, and one for all."""
-    # Imported here, since the rest of doctor must run where the toolkit's dependencies are missing.
-    from pypto_op.cli.progress import showing_progress
-    from pypto_op.spec import conformance
-    from pypto_op.verification.conformance import check_conformance
-    from pypto_op.verification.runner import Runner
-
-    with Runner(mode, wait=wait) as runner, showing_progress() as runner.on_progress:
-        results = check_conformance(runner, conformance.cases())
-    name, tally = f"{mode} values", Counter(each.status for each in results)
-    differing = [Check(name, "fail", f"{each.name}: {each.detail}") for each in results if each.status == "fail"]
-    summary = f"{tally['ok']} of {tally['ok'] + tally['fail']} cases give the expected values"
-    summary += f"; {tally['skip']} are for another chip or version of PyPTO" if tally["skip"] else ""
-    fix = "report these lines to pypto-op: cpu mode misjudges such kernels" if differing else ""
-    return [*differing, Check(name, "fail" if differing else "ok", summary, fix)]
 
 
 def _advisory(check: Check) -> Check:

@@ -27,6 +27,7 @@ COMMANDS = {
     "status": "print an operator's status, and what is left to do",
     "bisect": "find the first value that drifts from the golden",
     "bench": "verify, then time",
+    "tune": "search for the best verified block and tile sizes",
     "package": "build a wheel of torch operators",
     "catalog": "write a static site of the workspace's operators",
     "run": "run an existing PyPTO script on the CPU, unchanged",

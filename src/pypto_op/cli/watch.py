@@ -77,6 +77,7 @@ class _Session:
                 print_run(run)
                 _say(f"{time.monotonic() - started:.2f} s; waiting for a save")
                 self.watched.add(self._imported_files())
+            self.runner.backend.release_chips()
             saved = ", ".join(map(shown, self.watched.wait()))
             _say(f"\n{time.strftime('%H:%M:%S')} {saved} changed")
 

@@ -31,8 +31,8 @@ def pinned_id() -> int | None:
     return int(text) if text else None
 
 
-def lease(excluded: Collection[int] = ()) -> Lease | None:
-    """Claim the chosen chip, or else an idle one. None if every chip that could ever serve is `excluded`."""
+def lease(ticket: claims.Ticket, excluded: Collection[int] = ()) -> Lease | None:
+    """Claim the chosen chip, or else an idle one, in turn. None if every chip that could ever serve is `excluded`."""
     pinned = pinned_id()
     visible = {device.id: device for device in chips.survey() if device.id is not None}
     if unsupported := matrix.unsupported_chip(visible[0].chip.name, cann.environment()):
@@ -45,11 +45,15 @@ def lease(excluded: Collection[int] = ()) -> Lease | None:
     candidates = {number: device for number, device in visible.items() if pinned in (None, number)}
     candidates = {number: device for number, device in candidates.items() if number not in excluded}
     for number, device in candidates.items():
-        if (number == pinned or not device.signs_of_use) and (claim := claims.claim(device.chip.physical_id)):
+        chip = device.chip.physical_id
+        is_free = (number == pinned or not device.signs_of_use) and claims.holder(chip) is None
+        if ticket.may_take(chip, is_free) and (claim := claims.claim(chip)):
             return Lease(number, device.chip.name, claim, device.signs_of_use)
+        ticket.join(chip)
     if not candidates:
         return None
-    reasons = "".join(f"\n  {device}" for device in candidates.values())
+    queued = ", but an earlier run waits for it"
+    reasons = "".join(f"\n  {device}{queued * (not device.obstacles)}" for device in candidates.values())
     if pinned is None and not any(device.is_healthy for device in candidates.values()):
         raise UserError(f"no chip is healthy:{reasons}")
     what = "no chip is idle: all are busy" if pinned is None else f"the chip that {PINNED} names is busy"

@@ -8,6 +8,9 @@ from typing import Literal
 
 from pypto_op.errors import UserError
 
+# The default index has only CUDA builds of torch, beside which torch_npu does not load.
+CPU_TORCH = ("--extra-index-url", "https://download.pytorch.org/whl/cpu")
+
 
 @dataclass(frozen=True)
 class Check:

@@ -1,6 +1,5 @@
 """Which chips this process can use, under the ids that `torch.npu.set_device` takes."""
 
-import math
 import os
 import re
 import shutil
@@ -80,7 +79,7 @@ def idle_ids(seconds: float | None = None) -> list[int]:
 
 def survey(seconds: float | None = None) -> list[VisibleChip]:
     """Every chip that npu-smi shows, which has `seconds` to answer."""
-    chips = _read_chips(seconds or _smi_seconds())
+    chips = _read_chips(seconds or commands.seconds_from("PYPTO_OP_SMI_TIMEOUT", _SMI_SECONDS))
     visible = _visible_logic_ids(len(chips))
     return [
         VisibleChip(visible.index(logic_id) if logic_id in visible else None, chip)
@@ -90,17 +89,6 @@ def survey(seconds: float | None = None) -> list[VisibleChip]:
 
 def _npu_smi() -> str | None:
     return shutil.which("npu-smi") or shutil.which("npu-smi", path=os.pathsep.join(_SMI_FOLDERS))
-
-
-def _smi_seconds() -> float:
-    text = os.environ.get("PYPTO_OP_SMI_TIMEOUT")
-    try:
-        seconds = float(text or _SMI_SECONDS)
-    except ValueError:
-        seconds = math.nan
-    if not 0 < seconds < math.inf:
-        raise UserError(f"PYPTO_OP_SMI_TIMEOUT must be a positive number of seconds, not {text!r}")
-    return seconds
 
 
 def _read_chips(seconds: float) -> list[smi.Chip]:

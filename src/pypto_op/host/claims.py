@@ -21,6 +21,8 @@ from pypto_op.errors import UserError
 _F_OFD_GETLK, _F_OFD_SETLK = 36, 37
 _FLOCK = struct.Struct("hhqqi4x")  # type, whence, start, length, pid
 _BYTES_PER_CHIP = 1 << 32  # the holder's pid is its offset in the range
+_BYTES_PER_QUEUE = 1 << 52
+_SECONDS_TO_TAKE_A_TURN = 60
 
 # Every user of a host sees the same /dev, and containers mount the driver's libraries from their host.
 _HOST_WIDE = "/dev"
@@ -37,6 +39,32 @@ class Claim:
         self._directories.close()
 
 
+class Ticket:
+    """A place in the queue of each of some chips: a lock on the byte that stands for the time of arrival."""
+
+    def __init__(self) -> None:
+        self._arrival = time.time_ns() // 1000
+        self._stack = contextlib.ExitStack()
+        self._directories = self._stack.enter_context(_directories())
+        self._free_since: dict[int, float] = {}
+
+    def join(self, physical_id: int) -> None:
+        for directory in self._directories:
+            _lock(directory, _F_OFD_SETLK, fcntl.F_RDLCK, _queue(physical_id) + self._arrival, 1)
+
+    def may_take(self, physical_id: int, is_free: bool) -> bool:
+        """A run that was suspended keeps its place, so a chip that stays free goes to those behind it."""
+        if not is_free:
+            self._free_since.pop(physical_id, None)
+            return False
+        free_for = time.monotonic() - self._free_since.setdefault(physical_id, time.monotonic())
+        earlier = _other_lock(self._directories, _queue(physical_id), self._arrival)
+        return earlier is None or free_for > _SECONDS_TO_TAKE_A_TURN
+
+    def close(self) -> None:
+        self._stack.close()
+
+
 def claim(physical_id: int) -> Claim | None:
     """Claim a chip; None if somebody holds it."""
     while holder(physical_id) is None:
@@ -44,7 +72,7 @@ def claim(physical_id: int) -> Claim | None:
             directories = stack.enter_context(_directories())
             for directory in directories:
                 _lock(directory, _F_OFD_SETLK, fcntl.F_RDLCK, physical_id * _BYTES_PER_CHIP + os.getpid(), 1)
-            if _other_holder(directories, physical_id) is None:
+            if _other_lock(directories, physical_id * _BYTES_PER_CHIP, _BYTES_PER_CHIP) is None:
                 return Claim(stack.pop_all())
         time.sleep(random.SystemRandom().uniform(0, 0.02))  # a tie: both step back, and one returns first
     return None
@@ -53,7 +81,12 @@ def claim(physical_id: int) -> Claim | None:
 def holder(physical_id: int) -> int | None:
     """The pid of the process that has claimed a chip."""
     with _directories() as directories:
-        return _other_holder(directories, physical_id)
+        return _other_lock(directories, physical_id * _BYTES_PER_CHIP, _BYTES_PER_CHIP)
+
+
+def _queue(physical_id: int) -> int:
+    """Its first byte, past those of every claim."""
+    return (1 + physical_id) * _BYTES_PER_QUEUE
 
 
 @contextlib.contextmanager
@@ -84,10 +117,9 @@ def _unlock(directory: int, owner: int) -> None:
         _lock(directory, _F_OFD_SETLK, fcntl.F_UNLCK, 0, 0)
 
 
-def _other_holder(directories: list[int], physical_id: int) -> int | None:
-    first_byte = physical_id * _BYTES_PER_CHIP
+def _other_lock(directories: list[int], first_byte: int, length: int) -> int | None:
     for directory in directories:
-        kind, start = _lock(directory, _F_OFD_GETLK, fcntl.F_WRLCK, first_byte, _BYTES_PER_CHIP)
+        kind, start = _lock(directory, _F_OFD_GETLK, fcntl.F_WRLCK, first_byte, length)
         if kind != fcntl.F_UNLCK:
             return max(start - first_byte, 0)
     return None

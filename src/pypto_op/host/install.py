@@ -9,7 +9,8 @@ from pathlib import Path
 
 from pypto_op import commands
 from pypto_op.errors import UserError
-from pypto_op.host import toolchain
+from pypto_op.host import packages, toolchain
+from pypto_op.host.checks import pip_install
 from pypto_op.host.versions import PYPTO_WHEEL
 
 _BUILD_SCRIPT = "build_ci.py"
@@ -40,7 +41,8 @@ def build_wheel(script: Path, env: Mapping[str, str]) -> Path:
     products = script.with_name("build_out")
     earlier = _wheels(products)
     if code := commands.run(command, cwd=script.parent, env=env, capture=False).code:
-        raise UserError(f"{script} failed with exit code {code}; nothing was installed")
+        lack = "" if packages.find("build", env) else f". It needs the `build` package: {pip_install('build')}"
+        raise UserError(f"{script} failed with exit code {code}; nothing was installed{lack}")
     if not (fresh := _wheels(products) - earlier):
         raise UserError(f"{script} left no new pypto wheel in {products}; nothing was installed")
     return max(fresh)[1]

@@ -1,12 +1,13 @@
 """Whether the installed CANN, PyPTO, torch and torch_npu belong together, and with the chip."""
 
+import platform
 import re
 import sys
 from collections.abc import Mapping
 
 from pypto_op.host import packages
 from pypto_op.host.cann import Cann
-from pypto_op.host.checks import Check, pip_install
+from pypto_op.host.checks import CPU_TORCH, Check, pip_install
 from pypto_op.host.packages import Package
 from pypto_op.host.versions import CANN_WITH_PYPTO, OLDEST_CANN, PYPTO_WHEEL, TORCH_NPU, dotted, release
 
@@ -15,6 +16,7 @@ WHEEL_ON_OLDEST_CANN = (
     f"PyPTO's matrix pairs {PYPTO_WHEEL} with CANN 9.0, although its own guide installs CANN {dotted(OLDEST_CANN)}"
 )
 
+_CUDA_ON_AARCH64 = (2, 11)  # before it, the default index had a CPU build of torch
 _UNSUPPORTED_CHIP = re.compile(r"310|910(?:A|B|Pro[AB]|PremiumA)$")  # a plain 910B is of the first generation
 
 
@@ -65,4 +67,7 @@ def _install_pair(cann: Cann | None, torch: Package | None) -> str:
     choices = TORCH_NPU[max((known for known in TORCH_NPU if known <= series), default=(9, 0))]
     keeping_torch = [version for version in choices if torch and release(version) == torch.release]
     version = (keeping_torch or [version for version in choices if release(version) == (2, 7, 1)])[0]
-    return pip_install(f"torch=={dotted(release(version))}", f"torch_npu=={version}")
+    wanted = f"torch=={dotted(release(version))}"
+    if platform.machine() == "aarch64" and release(version) < _CUDA_ON_AARCH64:
+        return pip_install(wanted, f"torch_npu=={version}")
+    return pip_install(f"{wanted}+cpu", f"torch_npu=={version}", *CPU_TORCH)

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from pypto_op import commands
 from pypto_op.errors import UserError
-from pypto_op.host import cann, chips, matrix, packages, pto_isa, toolchain
+from pypto_op.host import cann, chips, first_import, matrix, packages, pto_isa, toolchain
 from pypto_op.host.checks import Check, require
 from pypto_op.host.explain import explain
 from pypto_op.host.versions import OLDEST_CANN, RECOMMENDED_DRIVER, dotted, release
@@ -45,7 +45,7 @@ def npu_checks() -> list[Check]:
         return [*checks, toolchain.python(), toolchain.pypto(), matrix.torch_npu(None, {})]
     python_side = [toolchain.python(env), pypto_for_npu(env), matrix.torch_npu(install, env)]
     checks += [_ops(install), _pto_isa(install, env), *python_side, matrix.versions(install, env)]
-    checks += [toolchain.compilers(_HOST_TOOLS, env), _device_compiler(env)]
+    checks += [toolchain.compilers(_HOST_TOOLS, env), _device_compiler(env), *first_import.lacks(env)]
     if all(check.status != "fail" for check in python_side):
         checks.append(_imports(env))
     return checks
@@ -140,6 +140,7 @@ def _device_compiler(env: Mapping[str, str]) -> Check:
 def _imports(env: Mapping[str, str]) -> Check:
     by_hand = shlex.join([sys.executable, "-c", "import torch, torch_npu, pypto"])
     try:
+        first_import.finish(env, lambda message: print(message, file=sys.stderr, flush=True))
         answer = commands.run(
             [sys.executable, "-c", _IMPORTS], seconds=_IMPORT_SECONDS, name="importing torch_npu", env=env
         )

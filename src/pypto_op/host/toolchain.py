@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pypto_op.host import packages
-from pypto_op.host.checks import Check, pip_install, require
+from pypto_op.host.checks import CPU_TORCH, Check, pip_install, require
 from pypto_op.host.versions import NEWEST_PYTHON, OLDEST_PYPTO, PYPTO_WHEEL
 
 CALCULATOR_TOOLS = ("g++", "cmake", "make")
@@ -62,13 +62,14 @@ def pypto(env: Mapping[str, str] | None = None) -> Check:
 def built_without_cann(files: Iterable[str | Path]) -> bool:
     """Judge a PyPTO by its files. Such a build succeeds and imports, but leaves out the device's servers."""
     libraries = [Path(file).name for file in files if Path(file).suffix in (".so", ".a")]
-    return "libtile_fwk_runtime_stub.so" in libraries and not any("server" in name for name in libraries)
+    return "libtile_fwk_runtime.so" in libraries and not any("server" in name for name in libraries)
 
 
 def torch(env: Mapping[str, str] | None = None) -> Check:
     if found := packages.find("torch", env):
         return Check("torch", "ok", str(found))
-    return Check("torch", "fail", "not installed", f"make setup; or, in pypto-op's checkout, {pip_install('.[cpu]')}")
+    by_hand = pip_install(".[cpu]", *CPU_TORCH)
+    return Check("torch", "fail", "not installed", f"make setup; or, in pypto-op's checkout, {by_hand}")
 
 
 def compilers(tools: Sequence[str], env: Mapping[str, str] | None = None) -> Check:

@@ -25,12 +25,14 @@ class Entry(msgspec.Struct):
     reason: str = ""
     partition: dict[str, int] = {}  # the wrapper's block sizes
     kernels: list[str] = []  # the PyPTO kernels that each timed call launched, in order
-    microseconds: Positive | None = None  # the median of the samples, or the estimate
+    microseconds: Positive | None = None  # of a whole call: the median of the samples. Or the estimate
     quartiles: tuple[float, float] | None = None
     samples: list[float] = []
+    kernel_microseconds: Positive | None = None  # of a call's kernels on the device: the median of kernel_samples
+    kernel_samples: list[float] = []
     ratio: float | None = None  # its time over the operator's; only for times measured on the same chip
     rank: int | None = None
-    traces: list[str] = []  # the cost model's, one for each launch
+    traces: list[str] = []  # the profiler's, or the cost model's for each launch
     chip: int | None = None
     log: str = ""
 
@@ -44,6 +46,10 @@ class CaseReport(msgspec.Struct):
     values: dict[str, int | float] = {}  # the dimensions and scalars that a formula may name
     flops: Positive | None = None  # from the roofline formulas in SPEC.md
     bytes: Positive | None = None
+
+    def time_of(self, entry: Entry) -> float | None:
+        """What ranks and rooflines use: the kernels' time, unless the operator has none."""
+        return entry.kernel_microseconds if self.entries[0].kernel_microseconds else entry.microseconds
 
 
 class BenchReport(msgspec.Struct):
@@ -104,6 +110,17 @@ class Measurement:
     traces: list[str]
     dtype: str
     has_matmul: bool
+    kernel_microseconds: list[float] = field(default_factory=list)
+    chip: str = ""  # its model
+
+
+@dataclass(frozen=True)
+class WrapperSizes:
+    """A wrapper's block and tile sizes on one case."""
+
+    defaults: dict[str, int]
+    chosen: dict[str, int]  # by a call that names none: the defaults, or a winner's
+    tensors: dict[str, tuple[str, list[int]]]  # dtype and shape, by parameter
 
 
 @dataclass(frozen=True)

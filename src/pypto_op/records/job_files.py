@@ -8,3 +8,4 @@ STACK = "stack.log"  # after a crash, or after SHOW_STACK
 SHOW_STACK = signal.SIGUSR1
 STEP = "step"  # what the job last said that it was doing
 LOGS = "log"  # the folder for PyPTO's and CANN's own logs
+GENERATED = "output"  # the folder for the sources and traces that PyPTO writes

@@ -22,6 +22,8 @@ FailureKind = Literal[
     "host",
     "unknown_pypto",
 ]
+LOADING = "loading"  # the step in which torch_npu and PyPTO are imported
+WRONG_CANARY = "the canary kernel ran, but its values did not come back"
 _Value = TypeVar("_Value", covariant=True)
 
 
@@ -155,6 +157,7 @@ class Outcome(Generic[_Value]):
     peak_bytes: int
     exit_code: int = 0  # negative for a signal
     chip: int | None = None
+    files: Path | None = None  # on an NPU: the logs, and what PyPTO generated
 
     def result(self) -> _Value:
         if self.failure:

@@ -62,6 +62,7 @@ class CaseResult(msgspec.Struct):
     shrunk_from: str = ""
     replay: str = ""
     log: str = ""
+    files: str = ""  # on an NPU: a folder with the logs, and the sources and traces that PyPTO generated
     output: str = ""  # what the case printed; kept only with --verbose
     chip: int | None = None
     seconds: float = 0.0

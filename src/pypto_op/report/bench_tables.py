@@ -13,7 +13,8 @@ def timing_lines(report: BenchReport) -> list[str]:
     if not report.cases:
         return []
     if report.timing_method == "device":
-        method = f"measured on the NPU; median and quartiles of {report.repeats} synchronised calls, launch included"
+        method = f"measured on the NPU; median and quartiles of {report.repeats} synchronised calls"
+        method += ", ranked by the kernels' own time" if _has_kernel_times(report) else ", launch included"
     else:
         method = "estimates from PyPTO's cost model, not measurements; good for ranking only"
     lines = [f"{report.op}: {method}"]
@@ -24,7 +25,8 @@ def timing_lines(report: BenchReport) -> list[str]:
 
 
 def efficiency_lines(report: BenchReport, profile: ChipProfile, points: Sequence[Point]) -> list[str]:
-    basis = "measured times" if report.timing_method == "device" else "estimates, so it is an estimate too"
+    measured = "the kernels' measured times" if _has_kernel_times(report) else "measured times of whole calls"
+    basis = measured if report.timing_method == "device" else "estimates, so it is an estimate too"
     rows = [
         [
             point.case.id,
@@ -39,6 +41,10 @@ def efficiency_lines(report: BenchReport, profile: ChipProfile, points: Sequence
     if any(point.efficiency > 1 for point in points):
         lines.append("  above 100%: the data came from a cache, or the formulas or the profile are wrong")
     return lines
+
+
+def _has_kernel_times(report: BenchReport) -> bool:
+    return any(case.entries[0].kernel_microseconds for case in report.cases)
 
 
 def _entry_lines(case: CaseReport) -> list[str]:
@@ -61,6 +67,8 @@ def _cells(entry: Entry, is_alone: bool) -> list[str]:
         return [*first, f"{_REFUSALS[entry.status]}: {entry.reason}"]
     spread = f" ({entry.quartiles[0]:,.1f} to {entry.quartiles[1]:,.1f})" if entry.quartiles else ""
     time = f"{entry.microseconds:,.2f} us{spread if entry.samples else ' estimated'}"
+    if entry.kernel_microseconds:
+        time = f"{entry.kernel_microseconds:,.2f} us on the device; whole call {time}"
     ratio = f"{entry.ratio:.3g}x the operator's time" if entry.ratio and entry.role != "operator" else ""
     kernels = ", ".join(dict.fromkeys(entry.kernels))
     return [*first, time, ratio, f"kernel: {kernels}" if kernels else ""]

@@ -24,6 +24,7 @@ _KEYS = {
 }
 _OPENINGS = {
     "junit": rb'<\?xml[^>]*>\s*<testsuites name="pypto-op"',
+    "conformance": rb"# pypto-op conformance report",
     "html": rb'<!doctype html>\s*<html[^>]*>\s*<head>\s*<meta[^>]*>\s*<meta name="generator" content="pypto-op">',
 }
 UNFINISHED = "the run did not finish"

@@ -54,6 +54,7 @@ WORDING = {
     "golden_undefined": "the golden makes integers from values that are not finite here",
     "ill_conditioned": _ILL_CONDITIONED,
     # Advice, for a derived case that fails.
+    "tuned_sizes": "these sizes are a winner in {file}; fix the kernel, or delete that winner and tune again",
     "backward_differs": "these are the gradients of SPEC.md's `backward`, against autograd through this golden",
     "mind_strides": "`.contiguous()` gives a copy of such a tensor, and what a kernel writes there is lost: "
     "copy it back, or raise an error",

@@ -35,5 +35,12 @@ def case_details(case: CaseResult) -> list[str]:
         lines += [f"likely cause: {case.explanation.cause}", f"fix: {case.explanation.fix}"]
     lines += [sentence(case.advice)] if case.advice else []
     lines += [f"lint: {advice}" for advice in case.lint]
-    labelled = (("shrunk from", case.shrunk_from), ("replay", case.replay), ("log", case.log))
+    labelled = (("shrunk from", case.shrunk_from), ("replay", case.replay), ("log", case.log), ("files", case.files))
     return lines + [f"{label}: {text}" for label, text in labelled if text]
+
+
+def why_not_passed(case: CaseResult) -> str:
+    """On one line. PyPTO's own first line may be only "Run pass failed"."""
+    cause = f" ({case.explanation.cause})" if case.explanation else ""
+    lines = case.message.splitlines() if case.status == "error" else [case.headline]
+    return (" ".join(lines) or "it did not pass") + cause

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from pypto_op import __version__, commands
 from pypto_op.errors import UserError
-from pypto_op.files import cache_dir, write_atomically
-from pypto_op.host import cann, chips, explain, readiness, toolchain
+from pypto_op.files import cache_dir, new_folder, write_atomically
+from pypto_op.host import cann, chips, explain, first_import, readiness, toolchain
 from pypto_op.records.outcome import DeviceSetup, Failure, Mode, Options, Outcome
 from pypto_op.runtime.chip_pool import ChipPool
 from pypto_op.runtime.workers import ResourceLimits, Workers, available_memory
@@ -31,7 +31,7 @@ RUN_MODES = ("auto", "npu", "cpu", "sim")
 DEFAULT_SECONDS = {"cpu": 60, "sim": 300, "npu": 600}
 
 _DEFAULT_OPTIONS = Options()
-_PROBE_SECONDS = 180
+_PROBE_SECONDS = 300
 _SURVEY_SECONDS = 5
 _KEPT_LOGS = 200
 # torch would load torch_npu by itself, and a device's runtime does not survive a fork.
@@ -86,11 +86,13 @@ class Backend:
         self._chips: ChipPool | None = None
         if self.mode == "npu":
             env = readiness.require_npu_mode()
+            first_import.finish(env | _NO_AUTOLOAD, notify)
             self._chips = ChipPool(self._probe, wait, wait_flag, notify)
         else:
             toolchain.require_cpu_mode(building=False)
             native.discard_damaged()
             env = _cpu_environment(self.mode)
+            first_import.finish(env | _NO_AUTOLOAD, notify)
         self._env, self._pass_fds = {**env, **_NO_AUTOLOAD, **(variables or {})}, pass_fds
         self._workers = Workers.start(self._env, self.mode != "npu", pass_fds)
 
@@ -121,6 +123,11 @@ class Backend:
         """Use up to a chip for each operator, or for each job if their number was chosen. Others need chips too."""
         if self._chips:
             self._chips.capacity = self.jobs if self._jobs_were_chosen else operators
+
+    def release_chips(self) -> None:
+        """While there is nothing to run."""
+        if self._chips:
+            self._chips.release()
 
     @contextlib.contextmanager
     def using(self, **changes: Any) -> Iterator[None]:
@@ -167,10 +174,11 @@ class Backend:
     ) -> Outcome[_Result]:
         setup = DeviceSetup(self.mode, chip, options, limits.memory_bytes, os.getcwd())
         call = functools.partial(worker_jobs.on_device, setup, job, *args, **kwargs)
-        return dataclasses.replace(self._workers.run(call, limits), chip=chip)
+        keep_in = None if chip is None else new_folder(cache_dir() / "npu-runs", job.__name__, _KEPT_LOGS)
+        return dataclasses.replace(self._workers.run(call, limits, keep_in), chip=chip)
 
     def _probe(self, chip: int) -> Outcome[dict[str, str]]:
-        limits = ResourceLimits(min(self.limits.seconds, _PROBE_SECONDS), self._setup_limits.memory_bytes)
+        limits = ResourceLimits(_probe_seconds(), self._setup_limits.memory_bytes)
         outcome = self._run(worker_jobs.run_canary, limits, chip)
         if outcome.failure:
             self.add_cause(outcome.failure, outcome.output)
@@ -234,6 +242,11 @@ def ready_for_forks() -> str | None:
             backend.prepare()
     patch = native.ensure_patch()
     return str(patch) if patch else None
+
+
+def _probe_seconds() -> float:
+    """Not --timeout, which may be too short for the imports and a first compile."""
+    return commands.seconds_from("PYPTO_OP_PROBE_TIMEOUT", _PROBE_SECONDS)
 
 
 def _options(mode: Mode, asked: tuple[str, ...], strict: bool) -> Options:

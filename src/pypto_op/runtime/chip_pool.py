@@ -1,23 +1,22 @@
 """Lending chips to jobs, in the front process. A chip's fault moves the job to another, and never fails a kernel."""
 
-import random
+import contextlib
 import threading
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
 from pypto_op.errors import UserError
-from pypto_op.host import allocation, chips, explain
+from pypto_op.host import allocation, chips, claims, explain
 from pypto_op.host.allocation import Lease
-from pypto_op.records.outcome import Failure, Outcome
+from pypto_op.records.outcome import LOADING, WRONG_CANARY, Failure, Outcome
 
 _Result = TypeVar("_Result")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 4.0
 _SECONDS_BETWEEN_LOOKS = 10  # for one more chip, while another is at work
 _DEVICE_COMPONENTS = ("machine", "CANN runtime")
-_INSTALLATION_COMPONENTS = ("CANN", "codegen")
-_IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
+_INSTALLATION_COMPONENTS = ("CANN", "codegen", "setup")
 
 
 class ChipPool:
@@ -60,6 +59,15 @@ class ChipPool:
                 self._give_back(lease, fault)
             if not fault:
                 return outcome
+
+    def release(self) -> None:
+        """Let go of the chips that no job is using. A later job claims and probes one again."""
+        with self._changed:
+            for lease in [*self._free, *self._unprobed]:
+                lease.claim.release()
+                self._leases.remove(lease)
+            self._seats -= len(self._free)
+            self._free, self._unprobed = [], []
 
     def close(self) -> None:
         self._closed.set()
@@ -111,16 +119,20 @@ class ChipPool:
             if not outcome.failure:
                 self._versions = outcome.result()
                 return lease
-            if outcome.failure.exception in _IMPORT_ERRORS or _concerns(outcome, _INSTALLATION_COMPONENTS):
+            if not _points_at_the_chip(outcome):
                 lease.claim.release()
                 raise UserError(f"npu mode does not work on this installation: {_summary(outcome)}")
             self._retire(lease, f"failed the probe: {_summary(outcome)}")
 
     def _claim(self, wait: bool) -> Lease:
+        with contextlib.closing(claims.Ticket()) as ticket:
+            return self._claim_in_turn(ticket, wait)
+
+    def _claim_in_turn(self, ticket: claims.Ticket, wait: bool) -> Lease:
         pause = _FIRST_PAUSE
         while not (self._given_up or self._closed.is_set()):
             try:
-                return self._adopt(allocation.lease(excluded=self._retired))
+                return self._adopt(allocation.lease(ticket, excluded=self._retired))
             except allocation.AllBusyError as busy:
                 if not wait:
                     raise allocation.AllBusyError(
@@ -128,7 +140,7 @@ class ChipPool:
                     ) from None
                 if pause == _FIRST_PAUSE:
                     self._notify(f"Waiting, since {busy}")
-            self._closed.wait(random.uniform(pause / 2, pause))  # at random, so that waiting runs drift apart
+            self._closed.wait(pause)
             pause = min(pause * 1.5, _LONGEST_PAUSE)
         raise UserError(self._given_up or "the run was stopped")
 
@@ -156,15 +168,16 @@ class ChipPool:
 
     def _fault_after(self, lease: Lease, outcome: Outcome[object]) -> str | None:
         """What is wrong with the chip, if the job's outcome is not to be believed."""
-        # Also with no failure: a launch may only log it, and write nothing.
-        if any(found.blames_chip for found in explain.explain(_text(outcome))):
+        # Also with no failure: a launch may only log it, and write nothing. From 9.1 it may log it and go on.
+        has_passed = getattr(getattr(outcome.value, "result", None), "status", "") == "pass"
+        if not has_passed and any(found.blames_chip for found in explain.explain(_text(outcome))):
             return f"was taken or would not start: {_summary(outcome)}"
         failure = outcome.failure
         if not failure or not (failure.kind in ("timeout", "crash") or _concerns(outcome, _DEVICE_COMPONENTS)):
             return None
         if "out of memory" in failure.message and not lease.signs_of_use and _is_in_use(lease):
             return f"was taken by another process: {_summary(outcome)}"
-        if self._closed.is_set() or not self._probe(lease.device_id).failure:
+        if self._closed.is_set() or not _points_at_the_chip(self._probe(lease.device_id)):
             return None
         if self._has_lost_a_chip:
             self._given_up = (
@@ -173,6 +186,14 @@ class ChipPool:
             )
         self._has_lost_a_chip = True
         return f"stopped working: {_summary(outcome)}"
+
+
+def _points_at_the_chip(probe: Outcome[object]) -> bool:
+    """Only the device's own error, a hang or a wrong value does. Any other failure would follow us to every chip."""
+    if not (failure := probe.failure) or failure.step == LOADING or _concerns(probe, _INSTALLATION_COMPONENTS):
+        return False
+    is_reported = any(each.blames_chip or each.component == "CANN runtime" for each in explain.explain(_text(probe)))
+    return is_reported or failure.kind == "timeout" or failure.message == WRONG_CANARY
 
 
 def _is_in_use(lease: Lease) -> bool:

@@ -17,7 +17,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -98,8 +98,8 @@ class Workers:
         self._has_forked = False
         atexit.register(self.close)
 
-    def run(self, job: Callable[[], _Result], limits: ResourceLimits) -> Outcome[_Result]:
-        """Call `job`, which must pickle, in a new child."""
+    def run(self, job: Callable[[], _Result], limits: ResourceLimits, keep_in: Path | None = None) -> Outcome[_Result]:
+        """Call `job`, which must pickle, in a new child. Its logs and what PyPTO generated go to `keep_in`."""
         folder = Path(tempfile.mkdtemp(dir=self._folder))
         try:
             (folder / job_files.REQUEST).write_bytes(pickle.dumps(job))
@@ -107,7 +107,11 @@ class Workers:
             started = time.monotonic()
             with channel:
                 code, peak_bytes, excess = self._wait(channel, pid, folder, limits)
-            return read_outcome(folder, code, peak_bytes, excess, time.monotonic() - started)
+            outcome = read_outcome(folder, code, peak_bytes, excess, time.monotonic() - started)
+            for name in (job_files.OUTPUT, job_files.LOGS, job_files.GENERATED) if keep_in else ():
+                with contextlib.suppress(OSError):  # a full cache costs the files, never the verdict
+                    shutil.move(folder / name, f"{keep_in}/{name}")
+            return replace(outcome, files=keep_in)
         except OSError as error:
             raise UserError(disk.shortage(folder) or f"cannot use {folder}: {error.strerror}") from None
         finally:

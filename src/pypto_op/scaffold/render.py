@@ -47,11 +47,12 @@ def operator_files(facts: Facts, without: Collection[str] = ()) -> dict[Path, st
 
 
 def extra_files(facts: Facts) -> dict[Path, str]:
-    """The files of a staged kind, which cookiecutter's fixed tree cannot hold."""
+    """The files that only some kinds have, which cookiecutter's fixed tree cannot hold."""
+    files = {Path("eval/bench_cases.json"): render("bench_cases.json.jinja", facts)} if "workload" in facts else {}
     if not facts["modules"]:
-        return {}
+        return files
     op, partials = facts["name"], facts["partials"]
-    files = {
+    files |= {
         Path(f"{op}_reference.py"): render(f"{partials}/reference.py.jinja", facts),
         Path("eval/module_interfaces.yaml"): render("module_interfaces.yaml.jinja", facts),
     }

@@ -66,6 +66,14 @@ class Operator:
         return file_in(self.path, "eval/test_cases.json", "test_cases.json", "eval/adversarial_suite.json")
 
     @property
+    def workload_file(self) -> Path:
+        return file_in(self.path, "eval/bench_cases.json", "bench_cases.json")
+
+    @property
+    def tuning(self) -> Path:
+        return self.impl.with_name(f"{self.name}_tuning.py")
+
+    @property
     def inputs_file(self) -> Path:
         return file_in(self.path, "eval/test_inputs.py", "test_inputs.py")
 
@@ -135,7 +143,7 @@ class Operator:
         return hashlib.sha256(claims.encode()).hexdigest()[:6]
 
     def _own_files(self, target: Target) -> list[Path]:
-        return [target.impl, target.golden, self.inputs_file]
+        return [target.impl, target.golden, self.inputs_file, *([] if target.module else [self.tuning])]
 
     def import_path(self) -> list[Path]:
         """The folders from which the operator's files may import, nearest first."""

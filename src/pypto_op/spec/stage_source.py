@@ -16,7 +16,7 @@ from pypto_op.spec.stages import Staging
 
 def renamed(source: bytes, old: Target, new: str) -> bytes:
     """An operator's own name may also be a function's, as in pypto.softmax, so only its entry points change."""
-    ending = rb"(?![0-9])" if old.module else rb"(?=_(?:wrapper|kernel|core|golden|impl)\b)"
+    ending = rb"(?![0-9])" if old.module else rb"(?=_(?:wrapper|kernel|core|golden|impl|tuning)\b)"
     return re.sub(rb"(?<![A-Za-z0-9.])" + re.escape(old.name.encode()) + ending, lambda _: new.encode(), source)
 
 

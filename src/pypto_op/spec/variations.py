@@ -26,6 +26,7 @@ MASK_PATTERNS = ("mostly_false", "mostly_true")
 RERUNS = ("same", "fresh_seed")
 CHECKS = ("opcheck", "backward")
 LAYOUTS = ("strided", "transposed")
+TILE_KEYWORDS = ("vec_tile", "cube_tile")  # how the keywords begin that set tiles, and move no loop's bounds
 _WORDS = {"None": None, "True": True, "False": False}
 _NUMBER = r"-?\d{1,18}(\.\d{1,18})?(e[-+]?\d{1,2})?"
 

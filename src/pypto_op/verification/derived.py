@@ -11,7 +11,7 @@ from pypto_op.records.cases import Profile
 from pypto_op.spec.cases import ANY_TENSOR, Case
 from pypto_op.spec.manifest import Manifest
 from pypto_op.spec.tensors import TensorSpec
-from pypto_op.spec.variations import LAYOUTS, MASK_PATTERNS, RERUNS, VALUE_PATTERNS, Variation, axis_key
+from pypto_op.spec.variations import LAYOUTS, MASK_PATTERNS, RERUNS, TILE_KEYWORDS, VALUE_PATTERNS, Variation, axis_key
 from pypto_op.verification.lengths import ASSUMED_BLOCK
 
 MAX_FAMILIES = 4
@@ -110,7 +110,8 @@ class Family:
         work = max([*base.sizes.values(), *(axis.size for axis in self.axes if not base.sizes)], default=0)
         for name, block in self.profile.partition.items():
             whole = block * max(1, math.ceil((work or 4 * block) / block))
-            sizes = sorted({block // 2, 2 * block, whole, 2 * whole} - {0, block})
+            is_tile = name.startswith(TILE_KEYWORDS)
+            sizes = sorted(({block // 2} if is_tile else {block // 2, 2 * block, whole, 2 * whole}) - {0, block})
             changes += [dataclasses.replace(base, partition={name: size}, level=2) for size in sizes]
         return changes
 

@@ -42,7 +42,7 @@ def entries(memory: Memory, file_name: str) -> list[LogRow]:
             names = stamp["loaded"]
             loaded = None if names is None else tuple(os.fsdecode(unquote_to_bytes(name)) for name in names.split())
             is_complete, spec = stamp["scope"] == "all", stamp["spec"] or ""
-            flags = _flags(cells[-1])
+            flags = flags_of(cells[-1])
             found.append(LogRow(stamp["mode"], stamp["status"], is_complete, stamp["evidence"], flags, loaded, spec))
     return found
 
@@ -83,7 +83,7 @@ def record(operator: Operator, result: OperatorResult, mode: Mode) -> None:
 def _append(memory: Memory, target: TargetResult, mode: Mode) -> None:
     file_name = Path(target.file).name
     loaded = None if target.loaded is None else tuple(target.loaded)
-    entry = LogRow(mode, target.status, target.is_complete, target.evidence, _flags(target.command), loaded)
+    entry = LogRow(mode, target.status, target.is_complete, target.evidence, flags_of(target.command), loaded)
     newest_first = reversed([each for each in entries(memory, file_name) if each.mode == mode])
     since_last_edit = itertools.takewhile(
         lambda each: each.evidence == target.evidence and each.spec in ("", target.spec_evidence), newest_first
@@ -131,5 +131,5 @@ def _correctness(memory: Memory, operator: Operator, result: OperatorResult, mod
     return "golden_ok" if golden_ran or recorded in _RANKS[1:] else recorded
 
 
-def _flags(command: str) -> str:
+def flags_of(command: str) -> str:
     return " ".join(command.split()).partition(" --")[2]

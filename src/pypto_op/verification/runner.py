@@ -16,11 +16,12 @@ from pypto_op.records.run import CaseResult, Category, TargetResult
 from pypto_op.report.sentences import put_into_words
 from pypto_op.runtime.backend import Backend
 from pypto_op.spec.cases import Case
-from pypto_op.spec.chip_families import architecture
+from pypto_op.spec.chip_families import DEFAULT_CHIP, architecture
 from pypto_op.spec.device_rules import HAZARDS
 from pypto_op.spec.folder import Operator, Target
 from pypto_op.spec.stages import stage_script
 from pypto_op.spec.variations import Variation
+from pypto_op.spec.winners import winners_cases
 from pypto_op.verification.derived import families, other_dtypes
 from pypto_op.verification.exploration import Exploration, not_run
 from pypto_op.verification.selection import Selection
@@ -73,12 +74,14 @@ class Runner:
         if len(chosen) >= len(operator.cases) and not target.module:
             _refuse_copies(runs)
         results = [run.result for run in runs]
-        if selection.full and self.backend.mode != "sim":
-            results += cases.derive(chosen, runs)
-        _refuse_empty(results)
         is_complete = not selection.suite and sum(not change for _, change in chosen) == len(operator.cases)
         options, stated = self.backend.options, operator.manifest.chips
         chips = [options.host_chip] if self.backend.mode == "npu" else options.chips_for(stated)
+        if selection.full and self.backend.mode != "sim":
+            results += cases.derive(chosen, runs)
+        if is_complete and not target.module and all(result.status == "pass" for result in results[: len(runs)]):
+            results += cases.with_tuned_sizes(chips[0] or DEFAULT_CHIP)
+        _refuse_empty(results)
         is_complete &= {*map(architecture, stated)} <= {*map(architecture, options.chips_for(stated))}
         command = selection.command(operator, self.backend.mode, cases.script, options.flags)
         loaded = operator.further_files(target, {path for run in cases.finished for path in run.loaded})
@@ -103,6 +106,7 @@ class Runner:
         result.derived = bool(variation)
         result.level = variation.level if variation else case.level
         result.seconds, result.chip = round(outcome.seconds, 3), outcome.chip
+        result.files = str(outcome.files or "")
         result.output = outcome.output if self._verbose else ""
         run.failure = outcome.failure
         put_into_words(result)
@@ -132,6 +136,12 @@ class _TargetRun:
     def run_all(self, cases: Sequence[tuple[Case, Variation]]) -> list[CaseRun]:
         self.runner.count(planned=len(cases))
         return self.runner.parallel(lambda each: self._run(*each), cases)
+
+    def with_tuned_sizes(self, chip: str) -> list[CaseResult]:
+        results = [run.result for run in self.run_all(winners_cases(self.operator, chip, self.selection.full))]
+        for result in (result for result in results if result.status != "pass"):
+            result.advice = Reason.of("tuned_sizes", file=shown(self.operator.tuning))
+        return results
 
     def derive(self, chosen: list[tuple[Case, Variation]], runs: list[CaseRun]) -> list[CaseResult]:
         if any(run.result.status != "pass" for run in runs):

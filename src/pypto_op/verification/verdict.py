@@ -12,6 +12,7 @@ from pypto_op.spec.chip_families import architecture
 from pypto_op.spec.folder import Operator, Target
 from pypto_op.spec.lookalikes import check_lookalikes
 from pypto_op.verification import evidence, stage_status, staged
+from pypto_op.verification.contradictions import note_contradictions
 from pypto_op.verification.runner import Runner
 from pypto_op.verification.selection import Selection
 
@@ -37,6 +38,8 @@ def verify_operator(
         result.notes.append("a run under --pdb is not recorded, since values may have been changed by hand")
         return result
     try:
+        if runner.backend.mode == "npu":
+            note_contradictions(operator, result)
         evidence.record(operator, result, runner.backend.mode)
         stage_status.record(operator, result)
     except UserError as error:  # a read-only checkout still gets its verdict
@@ -88,7 +91,7 @@ def _warnings(operator: Operator, selection: Selection) -> list[str]:
     ]
     if manifest.op_name not in ("", operator.name, operator.path.name):
         warnings.append(f"SPEC.md is that of {manifest.op_name!r}, by its op_name")
-    for sizes in selection.uncovered(operator):
+    for sizes in [] if selection.suite else selection.uncovered(operator):
         shape = ", ".join(f"{axis}={size}" for axis, size in sizes.items())
         warnings += [] if selection.full else [f"no case has SPEC.md's P0 shape ({shape}); --full runs it"]
     if selection.full and cases[0].dims:

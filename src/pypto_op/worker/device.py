@@ -1,9 +1,8 @@
 """In a child process: calling a wrapper in the chosen mode, and watching what it does."""
 
-import importlib
 import os
 import platform
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
@@ -12,12 +11,14 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
-from pypto_op.records.job_files import LOGS
-from pypto_op.records.outcome import DeviceSetup, Failure
+from pypto_op.records.job_files import GENERATED, LOGS
+from pypto_op.records.outcome import LOADING, WRONG_CANARY, DeviceSetup, Failure
 from pypto_op.worker import fake_npu, forkserver
 from pypto_op.worker.checks.provenance import Provenance
 from pypto_op.worker.checks.trace import Trace
 from pypto_op.worker.npu import Npu
+
+_SIMULATOR = "CAMODEL_LOG_PATH"  # with which PyPTO 9.2 simulates every launch, whatever its run mode
 
 
 @dataclass
@@ -42,17 +43,21 @@ class Device:
         self.setup, self.mode = setup, setup.mode
         self.folder = forkserver.job_folder()
         os.environ.update(
-            TILE_FWK_OUTPUT_DIR=str(self.folder / "output"),
+            TILE_FWK_OUTPUT_DIR=str(self.folder / GENERATED),
             ASCEND_PROCESS_LOG_PATH=str(self.folder / LOGS),
             PYPTO_HOME=str(self.folder / "home"),
         )
         if setup.options.discard_saves:
             vars(torch)["save"] = lambda *arguments, **keywords: None
+        os.environ.pop(_SIMULATOR, None)
         self.chip = None if setup.chip is None else Npu(setup.chip)
-        from pypto_op.worker.adapter.api import Adapter  # in npu mode, PyPTO loads only after the fork
+        with forkserver.announcing(LOADING):
+            from pypto_op.worker.adapter.api import Adapter  # in npu mode, PyPTO loads only after the fork
 
-        self.adapter = Adapter(setup, self.folder)
-        if not self.chip:
+            self.adapter = Adapter(setup, self.folder)
+        if self.chip:
+            forkserver.show_crashes()  # importing PyPTO has taken over the signals
+        else:
             fake_npu.intercept_import()
         os.chdir(setup.cwd)
 
@@ -83,11 +88,12 @@ class Device:
         inputs: Mapping[str, Any],
         other_poison: bool = False,
         number_factor: float = 1,
+        updated: Sequence[str] = (),
     ) -> Execution:
-        """Call `wrapper` with its own copy of `inputs`."""
+        """Call `wrapper` with its own copy of `inputs`, of which SPEC.md says that it updates those in `updated`."""
         own = self.upload(dict(inputs))
         names = {value.data_ptr(): name for name, value in own.items() if isinstance(value, torch.Tensor)}
-        provenance = Provenance(own, other_poison, number_factor)
+        provenance = Provenance(own, other_poison, number_factor, updated)
         with self.adapter.recording(provenance) as launches, provenance.watching():
             outputs = wrapper(own)
             self.synchronize()
@@ -99,12 +105,12 @@ class Device:
         x = self.adapter.canary_input()
         execution = self.call(lambda inputs: self.adapter.double_and_add_one(inputs["x"]), {"x": x})
         if not torch.equal(execution.outputs, x * 2 + 1) or not torch.equal(execution.inputs["x"], x):
-            raise Failure("host", "the canary kernel ran, but its values did not come back")
+            raise Failure("host", WRONG_CANARY)
 
     def versions(self) -> dict[str, str]:
         versions = {"pypto": metadata.version("pypto"), "torch": str(torch.__version__)}
         if self.chip:
-            versions["torch_npu"] = str(getattr(importlib.import_module("torch_npu"), "__version__", "unknown"))
+            versions["torch_npu"] = str(getattr(self.chip.torch_npu, "__version__", "unknown"))
         return {**versions, "python": platform.python_version()}
 
 

@@ -17,7 +17,7 @@ import signal
 import socket
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -42,6 +42,14 @@ def use_folder(folder: Path) -> None:
 def announce(step: str) -> None:
     """In a child: say what is running, so that even a crash can be attributed."""
     (_job_folder / STEP).write_text(step)
+
+
+@contextlib.contextmanager
+def announcing(step: str) -> Iterator[None]:
+    """The step stays announced if the block fails."""
+    announce(step)
+    yield
+    announce("")
 
 
 def finish(result: Any) -> NoReturn:
@@ -150,8 +158,14 @@ def _isolate(folder: Path) -> None:
     output = os.open(folder / OUTPUT, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     for stream in (1, 2):
         os.dup2(output, stream)
-    stack = os.open(folder / STACK, os.O_WRONLY | os.O_CREAT)
-    for crash in (signal.SIGSEGV, signal.SIGFPE):  # from 9.1 on, PyPTO's handler turns these into exit code 1
+    show_crashes()
+
+
+def show_crashes() -> None:
+    """In a child: a crash is to end it by its signal, and leave the Python stack."""
+    stack = os.open(_job_folder / STACK, os.O_WRONLY | os.O_CREAT)
+    faulthandler.disable()
+    for crash in (signal.SIGSEGV, signal.SIGFPE):  # PyPTO's handler turns these into exit code 1
         signal.signal(crash, signal.SIG_DFL)
     faulthandler.enable(stack)
     faulthandler.register(SHOW_STACK, stack)

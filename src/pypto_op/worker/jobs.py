@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from pypto_op.errors import UserError
     from pypto_op.host.checks import Check
-    from pypto_op.records.benchmark import Candidate, Measurement, Timing
+    from pypto_op.records.benchmark import Candidate, Measurement, Timing, WrapperSizes
     from pypto_op.records.cases import Agreement, CaseRequest, CaseRun
     from pypto_op.records.drift import Findings, Inspection
     from pypto_op.records.outcome import DeviceSetup
@@ -104,10 +104,10 @@ def inspect_case(device: Device, request: CaseRequest, module: int, name: str) -
     return inspection.inspect_case(device, request, module, name)
 
 
-def default_partition(device: Device, operator: Operator) -> dict[str, int]:
-    from pypto_op.worker.loaded_operator import LoadedOperator
+def wrapper_sizes(device: Device, operator: Operator, case: Case) -> WrapperSizes:
+    from pypto_op.worker import timing
 
-    return LoadedOperator(device, operator, operator.target).partition
+    return timing.sizes_of(device, operator, case)
 
 
 def check_baseline(device: Device, operator: Operator, case: Case, baseline: Candidate, has_matmul: bool) -> CaseResult:
@@ -123,10 +123,12 @@ def estimate(device: Device, operator: Operator, case: Case, candidate: Candidat
     return timing.estimate(device, operator, case, candidate, stem)
 
 
-def time_on_chip(device: Device, operator: Operator, case: Case, candidate: Candidate, calls: Timing) -> Measurement:
+def time_on_chip(
+    device: Device, operator: Operator, case: Case, candidate: Candidate, calls: Timing, stem: Path
+) -> Measurement:
     from pypto_op.worker import timing
 
-    return timing.time_on_chip(device, operator, case, candidate, calls)
+    return timing.time_on_chip(device, operator, case, candidate, calls, stem)
 
 
 def run_script(device: Device, request: ScriptRequest) -> None:
@@ -167,10 +169,10 @@ def run_canary(device: Device) -> dict[str, str]:
     return device.versions()
 
 
-def check_conformance(device: Device, case: ConformanceCase) -> Check:
+def check_conformance(device: Device, cases: list[ConformanceCase]) -> list[Check]:
     from pypto_op.worker import conformance
 
-    return conformance.run(device, case)
+    return [conformance.run(device, case) for case in cases]
 
 
 def describe(device: Device) -> tuple[dict[str, str], tuple[str, str, bool]]:

@@ -143,7 +143,8 @@ class LoadedOperator:
             return self.call_wrapper(own, change.partition)
 
         announce("kernel")
-        return self.device.call(call, inputs, **probes)
+        updated = [name for name, spec in self.operator.manifest.inputs.items() if spec.inplace]
+        return self.device.call(call, inputs, updated=updated, **probes)
 
 
 def call_golden(operator: Operator, golden: Callable[..., Any], inputs: Mapping[str, Any]) -> Any:

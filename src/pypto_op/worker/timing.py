@@ -1,23 +1,26 @@
 """In a child process: timing or estimating one candidate on one case."""
 
+import contextlib
 import functools
 import importlib
+import itertools
 import shutil
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from pypto_op.errors import UserError
-from pypto_op.records.benchmark import Candidate, Measurement, Timing
+from pypto_op.records.benchmark import Candidate, Measurement, Timing, WrapperSizes
 from pypto_op.records.outcome import Failure
 from pypto_op.spec.cases import Case
 from pypto_op.spec.folder import Operator
 from pypto_op.spec.variations import Variation
-from pypto_op.worker import user_code
+from pypto_op.worker import kernel_times, user_code
 from pypto_op.worker.device import Device, Execution
 from pypto_op.worker.loaded_operator import LoadedOperator
 from pypto_op.worker.numerics.compare import dtype_name
@@ -39,29 +42,57 @@ def estimate(device: Device, operator: Operator, case: Case, candidate: Candidat
     return _measurement(execution, [sum(figures[first:])], kept)
 
 
-def time_on_chip(device: Device, operator: Operator, case: Case, candidate: Candidate, timing: Timing) -> Measurement:
-    """Each sample is the host's time for one call, from an idle chip until the chip is idle again."""
+def time_on_chip(
+    device: Device, operator: Operator, case: Case, candidate: Candidate, timing: Timing, stem: Path
+) -> Measurement:
+    """The calls are made twice: by the host's clock, and then under the profiler, which would slow them."""
     assert device.chip
     loaded = load_candidate(device, operator, candidate)
     inputs = loaded.inputs(case)
     execution = loaded.run_wrapper(inputs, Variation(partition=candidate.partition))  # this one compiles
-    expected = [launch.kernel for launch in execution.launches]
-    updates_inputs = not all(map(same_bits, tensors(inputs), tensors(execution.inputs)))
-    samples: list[float] = []
+    calls = _timed_calls(loaded, inputs, candidate, execution)
+    with contextlib.closing(calls):
+        samples = list(itertools.islice(calls, timing.warmup, timing.warmup + timing.repeats))
+        with kernel_times.profiling(device.chip.torch_npu, device.folder / "profile"):
+            list(itertools.islice(calls, timing.repeats))
+    written = [path for name in (kernel_times.TASKS, kernel_times.TIMELINE) for path in device.folder.rglob(name)]
+    kept = [str(shutil.move(path, f"{stem}.{path.name}")) for path in written]
+    own = [kernel_times.microseconds_of_each(Path(each), timing.repeats) for each in kept if each.endswith(".csv")]
+    return replace(
+        _measurement(execution, samples, kept), kernel_microseconds=own[0] if own else [], chip=device.chip.model
+    )
+
+
+def _timed_calls(
+    loaded: LoadedOperator, inputs: dict[str, Any], candidate: Candidate, first: Execution
+) -> Generator[float, None, None]:
+    """The host's time for each further call, from an idle chip until the chip is idle again."""
+    device, expected = loaded.device, [launch.kernel for launch in first.launches]
+    updates_inputs = not all(map(same_bits, tensors(inputs), tensors(first.inputs)))
     with torch.no_grad(), device.adapter.unobserved() as launched:
-        for _ in range(timing.warmup + timing.repeats):
-            if updates_inputs or not samples:
+        for number in itertools.count():
+            if updates_inputs or not number:
                 call = _bound(loaded.wrapper, {**device.upload(inputs), **candidate.partition}, list(inputs))
             launched.clear()
-            device.chip.synchronize()
+            device.synchronize()
             started = time.perf_counter_ns()
             outputs = call()  # held until the chip has written them
-            device.chip.synchronize()
-            samples.append((time.perf_counter_ns() - started) / 1000)
+            device.synchronize()
+            microseconds = (time.perf_counter_ns() - started) / 1000
             del outputs
             if launched != expected:
                 raise Failure("kernel", f"the first call launched {_listed(expected)}, but a later {_listed(launched)}")
-    return _measurement(execution, samples[timing.warmup :], traces=[])
+            yield microseconds
+
+
+def sizes_of(device: Device, operator: Operator, case: Case) -> WrapperSizes:
+    loaded = LoadedOperator(device, operator, operator.target)
+    inputs = loaded.inputs(case)
+    given = {name: inputs[source] for name, source in user_code.bind(loaded.wrapper, list(inputs), inputs).items()}
+    defaults = {name: size for name, size in loaded.partition.items() if name not in given}
+    tuned = loaded.wrapper.tuned_sizes(**device.upload(given)) if hasattr(loaded.wrapper, "tuned_sizes") else {}
+    described = {name: (dtype_name(each), list(each.shape)) for name, each in given.items() if torch.is_tensor(each)}
+    return WrapperSizes(defaults, defaults | tuned, described)
 
 
 def load_candidate(device: Device, operator: Operator, candidate: Candidate) -> LoadedOperator:

@@ -26,6 +26,8 @@ manifest:
     out: {shape: [M, D], dtype: {{ op.dtype.torch }}}
   roofline: {flops: 4 * M * N * D + 5 * M * N, bytes: {{ 2 * op.dtype.size }} * (M + N) * D}
 
+workload: {M: 1024, N: 1024}
+
 cases:
   - {id: L0_smoke, level: 0, shape: {M: 5, N: 7}}
   - {id: L1_typical, level: 1, shape: {M: 100, N: 150}}

@@ -30,6 +30,8 @@ manifest:
     h: {shape: [M, N], dtype: {{ op.dtype.torch }}}
   roofline: {flops: 3 * M * N, bytes: {{ 4 * op.dtype.size }} * M * N}
 
+workload: {M: 4096}
+
 cases:
 {{ row_blocks.cases(typical=100, block=16) }}
 

@@ -30,6 +30,8 @@ manifest:
     y: {shape: [M, N], dtype: {{ op.dtype.torch }}}
   roofline: {flops: 2 * M * K * N + M * N, bytes: {{ op.dtype.size }} * (M * K + N * K + N + M * N)}
 
+workload: {M: 4096}
+
 cases:
 {{ row_blocks.cases(typical=100, block=32) }}
 

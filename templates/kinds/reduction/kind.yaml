@@ -23,6 +23,8 @@ manifest:
     y: {shape: [M, N], dtype: {{ op.dtype.torch }}}
   roofline: {flops: 5 * M * N, bytes: {{ 2 * op.dtype.size }} * M * N}
 
+workload: {M: 4096}
+
 cases:
 {{ row_blocks.cases(typical=100, block=16) }}
 

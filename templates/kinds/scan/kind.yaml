@@ -40,6 +40,8 @@ manifest:
 input_changes: |
   inputs["gate"] /= 160  # A slow decay, so that the state still matters several chunks later.
 
+workload: {T: 2048}
+
 cases:
   - {id: L0_smoke, level: 0, shape: {T: 5}}
   - {id: L1_typical, level: 1, shape: {T: 100}}

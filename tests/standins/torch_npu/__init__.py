@@ -1,7 +1,8 @@
 """Stands in for torch_npu and the devices behind it. Kernels really compute, in PyPTO's CPU interpreter.
 
-Like a device, it refuses work before `set_device`, and gives results and faults only at `synchronize`. It logs what
-it is asked to $STANDIN_DEVICE/events. A word in $STANDIN_DEVICE/fault-N makes device N misbehave:
+Like a device, it refuses work before `set_device`, records a kernel for its first launch only, and gives results and
+faults only when the host waits. It logs what it is asked to $STANDIN_DEVICE/events.
+A word in $STANDIN_DEVICE/fault-N makes device N misbehave:
 
     dead        set_device fails
     silent      kernels write nothing
@@ -9,6 +10,9 @@ it is asked to $STANDIN_DEVICE/events. A word in $STANDIN_DEVICE/fault-N makes d
     hang        these spare the toolkit's probe, and strike the first other kernel: it hangs,
     taken       or finds that another process holds the chip,
     taken-log   or finds so, says it only in PyPTO's log, and writes nothing,
+    taken-once  or logs that and goes on,
+    skewed      or doubles its last argument,
+    segfault    or crashes,
     crowded     or runs out of memory,
     aicore      or faults,
     abort       or logs an error and ends the process,
@@ -17,8 +21,10 @@ it is asked to $STANDIN_DEVICE/events. A word in $STANDIN_DEVICE/fault-N makes d
 
 import contextlib
 import ctypes
+import functools
 import json
 import os
+import signal
 import subprocess
 import time
 import types
@@ -34,7 +40,8 @@ TAKEN = "ErrCode: F71008! Map reg addr fail, maybe others are using current devi
 _device = None
 _uploaded = []
 _queue = []
-_stock_to = torch.Tensor.to
+_compiled = set()
+_stock_to, _stock_cpu = torch.Tensor.to, torch.Tensor.cpu
 
 
 @contextlib.contextmanager
@@ -51,6 +58,8 @@ with _without_cann():
 
     from pypto_op.worker.adapter import interpreter, launch
     from pypto_op.worker.adapter.tracing import hooks, observers, tracer
+
+from torch_npu import profiler  # noqa: E402
 
 
 def _record(event, **details):
@@ -89,7 +98,7 @@ def _to(tensor, *args, **kwargs):
 def _launch(kernel, stream, tensors, definitions):
     on_device = {tensor.untyped_storage().data_ptr() for tensor in _uploaded}
     assert tensors[0].untyped_storage().data_ptr() in on_device, "the input was never moved to the device"
-    _record("launch", kernel=kernel.__name__)
+    _record("launch", kernel=kernel.__name__, block=kernel.kwargs.get("block"))
     fault = _fault()
     if kernel.__name__ == "_double_and_add_one" and fault not in ("silent", "stuck"):
         fault = None
@@ -97,16 +106,44 @@ def _launch(kernel, stream, tensors, definitions):
         raise RuntimeError(TAKEN)
     if fault == "crowded":
         raise RuntimeError("NPU out of memory. Tried to allocate 2.00 MiB")
-    results = [tensor.clone() for tensor in tensors]
-    with _without_cann():
-        hooks._install()  # a device needs no hook, so this must not ask whether all fit
+    if fault == "segfault":
+        signal.raise_signal(signal.SIGSEGV)
+    _wait()  # the stream keeps launches in order
+    results, key = [tensor.clone() for tensor in tensors], (kernel, repr(kernel.kwargs))
+    with _without_cann(), observers.paused() if key in _compiled else contextlib.nullcontext():
+        _install_hooks()
         traced = tracer.Tracer(launch._describe(kernel, results, definitions), probing=False)
         with observers.observing(traced):
             interpreter.interpret(interpreter.Interpretation(traced, "A2"), kernel, results, definitions)
+    _compiled.add(key)
+    Path(os.environ["TILE_FWK_OUTPUT_DIR"], "kernel_aicore").mkdir(parents=True, exist_ok=True)
+    Path(os.environ["TILE_FWK_OUTPUT_DIR"], "kernel_aicore", f"{kernel.__name__}.cpp").touch()
+    profiler.note_launch(kernel, tensors)
+    if fault == "taken-once":
+        _log(TAKEN)
+    if fault == "skewed":
+        results[-1] *= 2
     _queue.append((fault, [(to.data_ptr(), result) for to, result in zip(tensors, results, strict=True)]))
 
 
+@functools.cache
+def _install_hooks():
+    """The interpreter's repairs need them. A device does not, so the toolkit must not come to think that it traces."""
+    if not hooks.are_installed():
+        hooks._install.__wrapped__()
+
+
 def _synchronize():
+    _wait()
+    _record("synchronize")
+
+
+def _cpu(tensor, *args, **kwargs):
+    _wait()
+    return _stock_cpu(tensor, *args, **kwargs)
+
+
+def _wait():
     while _queue:
         fault, writes = _queue.pop(0)
         if fault in ("hang", "stuck"):
@@ -122,18 +159,29 @@ def _synchronize():
             raise RuntimeError("npuSynchronizeDevice: NPU function error, error code is 507018")
         elif fault == "aicore":
             raise RuntimeError("npuSynchronizeDevice: NPU function error, error code is 507015")
-        elif fault is None:
+        elif fault in (None, "taken-once", "skewed"):
             for address, result in writes:
                 ctypes.memmove(address, result.data_ptr(), result.nbytes)
-    _record("synchronize")
 
 
-torch.Tensor.to = _to
+_library = torch.library.Library("npu", "DEF")
+_library.define("empty_with_format(int[] size, *, int acl_format=2) -> Tensor")
+# Memory that an earlier run happens to have left as zeros.
+_library.impl("empty_with_format", lambda size, acl_format=2: torch.zeros(size), "CompositeExplicitAutograd")
+empty_with_format = torch.ops.npu.empty_with_format
+
+
+def get_npu_format(tensor):
+    return 2
+
+
+torch.Tensor.to, torch.Tensor.cpu = _to, _cpu
 torch.npu = types.SimpleNamespace(
     set_device=_set_device,
     synchronize=_synchronize,
     is_available=lambda: True,
     device_count=lambda: 4,
+    get_device_name=lambda device=None: "Ascend910B4",
     current_stream=lambda: types.SimpleNamespace(npu_stream=0),
 )
 pypto.pypto_impl.LaunchKernelTorch = _launch

@@ -1,6 +1,7 @@
 """A conformance case as a kernel."""
 
 import functools
+import itertools
 import runpy
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,6 +14,7 @@ from pypto_op.spec.conformance import ConformanceCase
 from pypto_op.worker.adapter.dtypes import pypto_name
 from pypto_op.worker.adapter.versions import internals
 
+_numbers = itertools.count()
 _SOURCE = """\
 import pypto
 
@@ -37,6 +39,6 @@ def kernel(case: ConformanceCase, tensors: Mapping[str, torch.Tensor], folder: P
     )
     tile = case.tile or [8] * (max(each.dim() for each in tensors.values()) - 1) + [32]
     statement = case.kernel if case.in_place else f"out.move({case.kernel})"
-    path = folder / "conformance_case.py"
+    path = folder / f"conformance_case_{next(_numbers)}.py"
     path.write_text(_SOURCE.format(parameters=", ".join(annotations), tile=str(tile)[1:-1], statement=statement))
     return runpy.run_path(str(path))["kernel"]  # type: ignore[no-any-return]

@@ -29,7 +29,7 @@ from pypto_op.worker.adapter.versions import internals
 from pypto_op.worker.checks import poison
 from pypto_op.worker.checks.findings import reported
 from pypto_op.worker.checks.hazards import broken_limits, hazards
-from pypto_op.worker.checks.provenance import DataSource, Provenance
+from pypto_op.worker.checks.provenance import DataSource, Provenance, bytes_of
 from pypto_op.worker.checks.sanitizer import sanitize
 from pypto_op.worker.checks.trace import Argument, Trace
 
@@ -54,6 +54,7 @@ class Launcher:
         self._provenance: Provenance | None = None
         self._launches: list[Trace] = []
         self._fatal: Failure | None = None
+        self._multiplying: set[Site] = set()
         if hook := jit.missing_hook():
             raise jit.unknown_pypto(mode, hook)
         if mode == "npu":
@@ -127,7 +128,11 @@ class Launcher:
             launch = _describe(kernel, tensors, definitions)
             refusals.check_tensors(launch, tensors)
             refusals.check_aliases(launch, definitions)
-            warnings = [] if self.mode == "npu" else refusals.check_annotations(launch, kernel, tensors, definitions)
+            if self.mode == "npu":
+                warnings = refusals.check_formats(launch, tensors, definitions)
+            else:
+                warnings = refusals.check_annotations(launch, kernel, tensors, definitions)
+            before = [bytes_of(each) for each in tensors] if self.mode == "npu" and self._provenance else []
             try:
                 if self.mode == "cpu":
                     self._interpret(launch, kernel, tensors, definitions)
@@ -141,7 +146,9 @@ class Launcher:
             self.count += 1
             self._launches.append(launch)
             if self._provenance:
-                self._provenance.note_launch(tensors, _written(launch, tensors))
+                is_traced = launch.buffers or self.mode != "npu"
+                written = _written(launch, tensors) if is_traced else self._provenance.changed(tensors, before)
+                self._provenance.note_launch(tensors, written)
 
     def _compile(self, launch: Trace, kernel: Any, tensors: Tensors, definitions: Sequence[Any]) -> None:
         """The kernel as it was written. In npu mode it also runs."""
@@ -157,7 +164,12 @@ class Launcher:
         if refusal := self.broken_limit(launch):
             raise refusal
         launch.findings = [] if self.mode == "npu" else hazards(launch)
-        small = [each.float() for each in tensors if each.dtype in _FLOATS and 0 < each.numel() <= _SMALL_ARGUMENT]
+        if self.mode == "npu":  # where PyPTO records a kernel for its first launch only
+            self._multiplying |= {launch.site} if launch.multiplies_matrices else set()
+            launch.multiplies_matrices = launch.site in self._multiplying
+        small = [
+            each.cpu().float() for each in tensors if each.dtype in _FLOATS and 0 < each.numel() <= _SMALL_ARGUMENT
+        ]
         launch.bounds.update(float(each.max()) for each in small if each.min() == each.max())  # from the wrapper
         for argument, lengths in launch.lengths.items():
             lengths.values = tensors[argument].flatten().tolist()
@@ -307,7 +319,7 @@ def _static_axes(definition: Any) -> list[int]:
 
 
 def _written(launch: Trace, tensors: Tensors) -> list[torch.Tensor]:
-    """The arguments that the kernel writes, or may write. A launch on a device may have no trace."""
+    """The arguments that the kernel writes, or may write."""
     assembled = {access.buffer for access in launch.accesses if access.writes}
     written = [buffer for buffer in launch.buffers if buffer in assembled or buffer.replaced or buffer.opaque]
-    return [tensors[b.argument] for b in written if b.argument is not None] if launch.buffers else list(tensors)
+    return [tensors[b.argument] for b in written if b.argument is not None]

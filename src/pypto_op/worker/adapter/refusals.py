@@ -1,6 +1,7 @@
 """Launches that must not start: PyPTO would end the process, compute nonsense, or exhaust the machine."""
 
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from pypto_op.worker.adapter import native
 from pypto_op.worker.adapter.dtypes import torch_dtype
 from pypto_op.worker.adapter.versions import internals
 from pypto_op.worker.checks.trace import KernelLoop, Trace
-from pypto_op.worker.fake_npu.tensors import DeviceState
+from pypto_op.worker.fake_npu.tensors import NZ_FORMAT, DeviceState
 
 # Measured: the stock interpreter keeps about this many copies of each argument for each iteration.
 _COPIES_AN_ITERATION = 3.5
@@ -52,10 +53,27 @@ def check_annotations(
         if problem:
             message = f"the argument {argument.name!r} {problem}. This PyPTO takes the bytes as they are; 9.1 may not"
             warnings.append(SanitizerFinding.of("annotation-mismatch", "warning", message, launch.site))
-        elif definition.format == pypto.TileOpFormat.TILEOP_NZ and not DeviceState.has_cast_a_format:
-            message = f"the argument {argument.name!r} is annotated TILEOP_NZ, but no npu_format_cast has made it so"
-            warnings.append(SanitizerFinding.of("annotation-mismatch", "warning", message, launch.site))
+        elif definition.format == pypto.TileOpFormat.TILEOP_NZ and not DeviceState.has_made_nz:
+            warnings.append(_not_in_nz(launch, argument.name))
     return warnings
+
+
+def check_formats(launch: Trace, tensors: Sequence[torch.Tensor], definitions: Sequence[Any]) -> list[SanitizerFinding]:
+    """On a device, where PyPTO 0.2.0 believes the annotation."""
+    return [
+        _not_in_nz(launch, argument.name)
+        for argument, tensor, definition in zip(launch.arguments, tensors, definitions, strict=True)
+        if definition.format == pypto.TileOpFormat.TILEOP_NZ and tensor.dtype != torch.uint8
+        if int(sys.modules["torch_npu"].get_npu_format(tensor)) != NZ_FORMAT
+    ]
+
+
+def _not_in_nz(launch: Trace, argument: str) -> SanitizerFinding:
+    message = (
+        f"the argument {argument!r} is annotated TILEOP_NZ, but no npu_format_cast has made it so; "
+        "that may need torch.npu.config.allow_internal_format = True"
+    )
+    return SanitizerFinding.of("annotation-mismatch", "warning", message, launch.site)
 
 
 def memory_refusal(launch: Trace, tensors: Sequence[torch.Tensor], limit: int) -> Failure | None:

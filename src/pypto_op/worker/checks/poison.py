@@ -3,6 +3,7 @@
 import torch
 
 UNINITIALISED = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
+UNINITIALISED_IN_A_FORMAT = {"empty_with_format", "unsafe_empty_with_format"}  # torch_npu's
 
 _INTEGER_OF_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 # NaNs with a payload that no computation makes by itself.
@@ -23,6 +24,13 @@ def fill(tensor: torch.Tensor, other: bool = False) -> None:
         tensor.fill_(not other)
     else:
         _bits(tensor).fill_(_pattern(tensor, other))
+
+
+def copy_into(tensor: torch.Tensor, other: bool = False) -> None:
+    """For a private format such as NZ, which cannot be viewed as integers."""
+    plain = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
+    fill(plain, other)
+    tensor.copy_(plain)
 
 
 def find(tensor: torch.Tensor, other: bool = False) -> torch.Tensor:

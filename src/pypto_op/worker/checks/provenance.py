@@ -54,7 +54,8 @@ class Origin:
 class Provenance:
     """With a `number_factor`, what torch computes reaches Python changed, to show whether it matters."""
 
-    def __init__(self, inputs: Any, other_poison: bool, number_factor: float = 1) -> None:
+    def __init__(self, inputs: Any, other_poison: bool, number_factor: float = 1, updated: Sequence[str] = ()) -> None:
+        self._updated = {_address(tensor) for tensor in _tensors([inputs.get(name) for name in updated])}
         self.other_poison, self._number_factor = other_poison, number_factor
         self.number_from = ""  # the first torch arithmetic on values whose result became a Python number
         self.poison_is_ambiguous = False
@@ -80,6 +81,16 @@ class Provenance:
             yield
         finally:
             self._paused = before
+
+    def changed(self, arguments: Sequence[torch.Tensor], before: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        """What a launch with no trace wrote. It may have stored in an output the very values that were there."""
+        return [
+            tensor
+            for tensor, old in zip(arguments, before, strict=True)
+            if not self.origin(tensor).is_data
+            or _address(tensor) in self._updated
+            or not torch.equal(bytes_of(tensor), old)
+        ]
 
     def note_launch(self, read: Sequence[torch.Tensor], written: Sequence[torch.Tensor]) -> None:
         # Index arithmetic, such as lengths to offsets, prepares a launch; arithmetic on values does the kernel's job.
@@ -126,8 +137,8 @@ class Provenance:
         operation = function.overloadpacket.__name__
         name, results = operation.removesuffix("_"), _tensors(result)
         origin = Origin()
-        if name in poison.UNINITIALISED:
-            poison.fill(result, self.other_poison)
+        if name in poison.UNINITIALISED or name in poison.UNINITIALISED_IN_A_FORMAT:
+            (poison.fill if name in poison.UNINITIALISED else poison.copy_into)(result, self.other_poison)
             self.poison_is_ambiguous |= not poison.is_exact(result.dtype)
             origin = Origin(DataSource.POISON)
         elif not (name.startswith("new_") or name.endswith("_like")):
@@ -175,7 +186,12 @@ def _feeds(tensor: torch.Tensor, written: Sequence[torch.Tensor]) -> bool:
 
 def _is_copy(written: torch.Tensor, read: torch.Tensor) -> bool:
     is_alike = (written.dtype, written.numel()) == (read.dtype, read.numel()) and _address(written) != _address(read)
-    return is_alike and torch.equal(*(each.detach().reshape(-1).cpu().view(torch.uint8) for each in (written, read)))
+    return is_alike and torch.equal(bytes_of(written), bytes_of(read))
+
+
+def bytes_of(tensor: torch.Tensor) -> torch.Tensor:
+    """A copy on the CPU, which waits for the device."""
+    return tensor.detach().cpu().reshape(-1).view(torch.uint8).clone()
 
 
 def _floats(tensor: torch.Tensor) -> DataSource:

@@ -84,6 +84,7 @@ npu = Unsupported(
     device_count=lambda: _DEVICE_COUNT,
     current_device=lambda: DeviceState.current_device,
     get_soc_version=lambda: _SOC_VERSION,
+    get_device_name=lambda device=None: "Ascend910B1",
     set_device=_set_device,
     device=_using_device,
     manual_seed=_seed,
@@ -97,7 +98,7 @@ npu = Unsupported(
     NPUGraph=graphs.NPUGraph,
     graph=graphs.graph,
     is_current_stream_capturing=lambda: graphs.NPUGraph.capturing is not None,
-    config=SimpleNamespace(allow_internal_format=False),
+    config=DeviceState.config,
     **dict.fromkeys(["init", "synchronize", "set_stream", "empty_cache", "set_compile_mode"], _nothing),
 )
 
@@ -105,8 +106,9 @@ torch_npu = Unsupported(
     "torch_npu",
     __version__=f"{torch.__version__.partition('+')[0]}+cpu.mapping",
     npu=npu,
-    Format=SimpleNamespace(ND=tensors.ND_FORMAT, FRACTAL_NZ=29),
+    Format=SimpleNamespace(ND=tensors.ND_FORMAT, FRACTAL_NZ=tensors.NZ_FORMAT),
     npu_format_cast=tensors.format_cast,
+    empty_with_format=tensors.empty_with_format,
     get_npu_format=tensors.format_of,
     **operators.supported(Unsupported),
 )

@@ -5,6 +5,7 @@ The mark is on the storage, so views share it. Moving between the two places cop
 
 import contextlib
 from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from torch.overrides import TorchFunctionMode, _pop_mode, _push_mode
 from pypto_op.worker.checks import poison
 from pypto_op.worker.fake_npu import arithmetic
 
-ND_FORMAT = 2
+ND_FORMAT, NZ_FORMAT = 2, 29
 
 _CPU = torch.device("cpu")
 _DEVICE_GETTER, _IS_CPU_GETTER = torch.Tensor.device.__get__, torch.Tensor.is_cpu.__get__  # type: ignore[attr-defined]
@@ -21,7 +22,8 @@ _DEVICE_GETTER, _IS_CPU_GETTER = torch.Tensor.device.__get__, torch.Tensor.is_cp
 
 class DeviceState:
     current_device = 0
-    has_cast_a_format = False
+    has_made_nz = False
+    config = SimpleNamespace(allow_internal_format=False)  # without it, a cast on an A2 or A3 may give ND
     poison_empty = False  # where nothing else fills new memory, a stale result could lie there
 
 
@@ -75,10 +77,18 @@ def put_on_npu(tensor: torch.Tensor) -> torch.Tensor:
 
 def format_cast(tensor: torch.Tensor, acl_format: int) -> torch.Tensor:
     """Only the format's name is kept. A device reorders the bytes too, which changes no value."""
-    DeviceState.has_cast_a_format = True
-    copy = tensor.clone(memory_format=torch.contiguous_format)
-    vars(copy.untyped_storage())["npu_format"] = int(acl_format)
-    return copy
+    DeviceState.has_made_nz |= int(acl_format) == NZ_FORMAT and bool(DeviceState.config.allow_internal_format)
+    return _in_format(tensor.clone(memory_format=torch.contiguous_format), acl_format)
+
+
+def empty_with_format(size: Any, *, acl_format: int = ND_FORMAT, device: Any = "npu", **options: Any) -> torch.Tensor:
+    DeviceState.has_made_nz |= int(acl_format) == NZ_FORMAT
+    return _in_format(torch.empty(size, device=device, **options), acl_format)
+
+
+def _in_format(tensor: torch.Tensor, acl_format: int) -> torch.Tensor:
+    vars(tensor.untyped_storage())["npu_format"] = int(acl_format)
+    return tensor
 
 
 def format_of(tensor: torch.Tensor) -> int:

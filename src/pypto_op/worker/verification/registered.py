@@ -71,7 +71,9 @@ class RegistrationCheck(_PackagedCheck):
         # Two of the tests compare values, which torch cannot do for fp8, nor where they are unspecified or NaN.
         has_fp8 = any(each.is_floating_point() and each.element_size() == 1 for each in [*tensors(given), *results])
         is_exact = not (self.preparation.is_needed or any(each.float().isnan().any() for each in results))
-        tests = _TESTS[1:3] if has_fp8 else _TESTS if is_exact else _TESTS[:3]
+        tests: tuple[str, ...] = _TESTS[1:3] if has_fp8 else _TESTS if is_exact else _TESTS[:3]
+        # torch has this one only for its own devices.
+        tests = tuple(each for each in tests if not (self.loaded.device.chip and each == "test_autograd_registration"))
         ordered = [arguments.get(each.name, each.default) for each in registration.interface.parameters]
         with fake_npu.unmapped():
             found = torch.library.opcheck(operator, tuple(ordered), test_utils=tests, raise_exception=False)

@@ -1,0 +1,118 @@
+"""<op>_tuning.py: the winners of `pypto-op tune`, and the few lines that hand them to the wrapper."""
+
+import ast
+import math
+from pathlib import Path
+
+import msgspec
+
+from pypto_op.errors import UserError
+from pypto_op.files import shown, write_atomically
+from pypto_op.spec.cases import ANY_TENSOR, Case
+from pypto_op.spec.chip_families import DEFAULT_CHIP, architecture, families_in
+from pypto_op.spec.folder import Operator
+from pypto_op.spec.python_source import PythonSource, read_source
+from pypto_op.spec.variations import Variation
+
+_NAME = "WINNERS"
+
+
+class Winner(msgspec.Struct, forbid_unknown_fields=True):
+    chip: str  # as torch.npu.get_device_name gives it
+    is_estimate: bool
+    dtype: str  # of the case
+    tensors: dict[str, tuple[str, list[int]]]  # dtype and shape, by the wrapper's parameter
+    sizes: dict[str, int]
+    microseconds: float
+
+    @property
+    def architecture(self) -> str:
+        return architecture(next(iter(families_in(self.chip)), DEFAULT_CHIP))
+
+    def is_rival(self, other: "Winner") -> bool:
+        """Whether the two are for the same calls."""
+        is_same_chip = self.chip == other.chip or self.is_estimate or other.is_estimate
+        return is_same_chip and (self.architecture, self.tensors) == (other.architecture, other.tensors)
+
+
+def read_winners(operator: Operator) -> list[Winner]:
+    if not operator.tuning.exists():
+        return []
+    try:
+        return msgspec.convert(ast.literal_eval(_assigned(read_source(operator.tuning))), list[Winner])
+    except (ValueError, TypeError, msgspec.ValidationError) as error:
+        raise UserError(f"{shown(operator.tuning)}: {_NAME} is not as `pypto-op tune` writes it: {error}") from None
+
+
+def save_winner(operator: Operator, winner: Winner) -> bool:
+    """False for an estimate that would replace a measurement."""
+    winners = read_winners(operator)
+    if winner.is_estimate and any(each.is_rival(winner) and not each.is_estimate for each in winners):
+        return False
+    winners = [*(each for each in winners if not each.is_rival(winner)), winner]
+    source = read_source(operator.tuning if operator.tuning.exists() else Path(__file__).with_name("tuning.py.txt"))
+    old, lines = _assigned(source), list(source.lines)
+    first, last = lines[old.lineno - 1].encode(), lines[(old.end_lineno or old.lineno) - 1].encode()
+    lines[old.lineno - 1 : old.end_lineno] = [
+        first[: old.col_offset].decode() + "[",
+        *(line for each in winners for line in _as_lines(each)),
+        "]" + last[old.end_col_offset :].decode(),
+    ]
+    write_atomically(operator.tuning, "\n".join(lines).rstrip() + "\n")
+    return True
+
+
+def is_used(operator: Operator) -> bool:
+    """Whether the impl reads the file."""
+    return any(operator.tuning.stem in line for line in read_source(operator.impl).lines)
+
+
+def lines_to_use(operator: Operator) -> str:
+    wrapper = f"{operator.name}_wrapper"
+    path = f'str(pathlib.Path(__file__).with_name("{operator.tuning.name}"))'
+    return f'import pathlib, runpy\n{wrapper} = runpy.run_path({path})["tuned"]({wrapper})'
+
+
+def dtype_of(operator: Operator, case: Case) -> str:
+    return operator.manifest.main_dtype(case.inputs.dtypes) or ""
+
+
+def declared_cases_with(operator: Operator, dtype: str, sizes: dict[str, int]) -> list[tuple[Case, Variation]]:
+    """Those of this dtype, or else all of them in it."""
+    own = [case for case in operator.cases if dtype_of(operator, case) == dtype]
+    dtypes = {} if own or not dtype else {ANY_TENSOR: dtype}
+    return [(case, Variation(partition=sizes, dtypes=dtypes, level=case.level)) for case in own or operator.cases]
+
+
+def winners_cases(operator: Operator, chip: str, is_full: bool) -> list[tuple[Case, Variation]]:
+    """What keeps an edit from breaking only the tuned sizes, which no declared case may be near enough to get."""
+    found: dict[str, tuple[Case, Variation]] = {}
+    for winner in read_winners(operator) if operator.tuning.exists() and is_used(operator) else ():
+        cases = (
+            declared_cases_with(operator, winner.dtype, winner.sizes)
+            if winner.architecture == architecture(chip)
+            else []
+        )
+        largest = sorted(cases, key=lambda pair: size_of(pair[0]))[-1:]
+        found |= {change.case_id(case): (case, change) for case, change in (cases if is_full else largest)}
+    return list(found.values())
+
+
+def size_of(case: Case) -> int:
+    literal = [math.prod(size for size in shape if type(size) is int) for shape in case.inputs.shapes.values()]
+    return math.prod(case.dims.values()) * max(literal, default=1)
+
+
+def _assigned(source: PythonSource) -> ast.expr:
+    for node in source.tree.body:
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == _NAME:
+            return node.value
+    raise UserError(f"{shown(source.path)} has no {_NAME}, so it is not from `pypto-op tune`; rename it")
+
+
+def _as_lines(winner: Winner) -> list[str]:
+    return [
+        "    {",
+        *(f"        {key!r}: {value!r}," for key, value in msgspec.structs.asdict(winner).items()),
+        "    },",
+    ]
