@@ -29,3 +29,4 @@ add_session("npu", "npu", "Check the host, claim an idle chip and verify on it: 
 add_session("lint", "lint", "Find execution-constraint violations.", default=True)
 add_session("verify", "verify", "Compare kernels with their goldens: -- [OP...].", default=True)
 add_session("bench", "bench", "Verify, then time: -- OP.")
+add_session("tune", "tune", "Search for the best verified block and tile sizes: -- OP.")

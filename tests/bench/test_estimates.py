@@ -31,7 +31,7 @@ def twice(x):
 
 def test_estimates_are_labelled_ranked_and_only_for_what_passed(bench, new_op):
     impl = new_op() / "demo_impl.py"
-    edit(impl, "    demo_kernel(x.contiguous(), y, block)", "    really_ran(x.contiguous(), y, block)")
+    edit(impl, "    demo_kernel(x", "    really_ran(x")
     edit(impl, "def demo_kernel(", "def really_ran(")
     edit(impl, "(m + block - 1) // block", "(m + block - 1) // block if block < 32 else m // block")  # drops the tail
     Path("rivals.py").write_text(RIVALS)
@@ -45,7 +45,7 @@ def test_estimates_are_labelled_ranked_and_only_for_what_passed(bench, new_op):
     assert (report.timing_method, report.run_mode, report.repeats) == ("cost_model", "cpu", 0)
     (case,) = report.cases
     own, smaller, broken, in_torch, wrong, twice = case.entries
-    assert [entry.partition for entry in (own, smaller, broken)] == [{"block": 16}, {"block": 8}, {"block": 32}]
+    assert [entry.partition["block"] for entry in (own, smaller, broken)] == [16, 8, 32]
     assert (own.kernels, twice.kernels) == (["really_ran"], ["really_ran"] * 2)
     assert smaller.microseconds < own.microseconds == pytest.approx(twice.microseconds / 2)
     assert [entry.rank for entry in case.entries] == [2, 1, None, None, None, 3]

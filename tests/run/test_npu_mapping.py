@@ -5,7 +5,7 @@ import textwrap
 import pytest
 from editing import edit
 
-LAUNCH = "    demo_kernel(x.contiguous(), y, block)\n"
+LAUNCH = "    demo_kernel(x.contiguous(), y, block, vec_tile_m, vec_tile_n)\n"
 
 
 @pytest.fixture

@@ -62,7 +62,7 @@ def test_from_one_module_through_two_stages_to_a_new_production_kernel(small_op,
 
 def test_sim_mode_compiles_a_stage_on_one_case_and_names_it(new_op, command):
     folder = new_op("attention")
-    edit(folder / "modules/demo_module1_impl.py", "    pypto.set_vec_tile_shapes(64, 128)\n", "")
+    edit(folder / "modules/demo_module1_impl.py", "    pypto.set_vec_tile_shapes(vec_tile_m, vec_tile_n)\n", "")
     code, text = command("verify", folder, "--run_mode", "sim")
     assert (code, "L0_smoke" in text, "L1_typical" in text) == (2, True, False)
     assert "the first boundary that fails is module 1 (scores)" in text

@@ -68,11 +68,13 @@ def test_a_wrong_result_exits_1(new_op, verify_op, capsys, old, new, said):
         ("N = 128", "N = = 128", "demo_impl.py:6: SyntaxError"),
         ("def demo_wrapper", "def demo_wraper", "has no function demo_wrapper. Did you mean 'demo_wraper'?"),
         (
-            "    pypto.set_vec_tile_shapes(8, 128)\n",
+            "    pypto.set_vec_tile_shapes(vec_tile_m, vec_tile_n)\n",
             "",
             by_version("21: tile shape", "21: tile shape", "21: CHECK"),
         ),
-        *by_version([("(8, 128)", "(8, 5)", "demo_impl.py:22: Errcode: FC1001")], [], []),  # later ones pad the tile
+        *by_version(
+            [("vec_tile_n: int = 128", "vec_tile_n: int = 5", "demo_impl.py:22: Errcode: FC1001")], [], []
+        ),  # later ones pad the tile
         (
             "weights / row_sum",
             "weights / row_total",
@@ -106,7 +108,7 @@ def test_a_size_that_differs_from_its_annotation_is_named(new_op, verify_op, cap
 
 def test_the_native_backtrace_is_kept_in_a_log(new_op, first_case):
     folder = new_op("elementwise")
-    edit(folder / "demo_impl.py", "    pypto.set_vec_tile_shapes(8, 128)\n", "")
+    edit(folder / "demo_impl.py", "    pypto.set_vec_tile_shapes(vec_tile_m, vec_tile_n)\n", "")
     case = first_case(folder, levels=(0,))
     assert "set_vec_tile_shapes" in case.explanation.fix
     with open(case.log) as log:
@@ -177,7 +179,7 @@ def test_listing_and_help_import_no_torch(new_op):
     ("old", "new", "said"),
     [
         ("(m - start).min(block)", "min(m - start, block)", by_version(*["lint: python-min-max"] * 2, "_PASS]")),
-        ("y, block)", "y, 0.5)", "likely cause: An argument has the wrong type"),
+        ("y, block,", "y, 0.5,", "likely cause: An argument has the wrong type"),
         ("probabilities", "y", by_version("py:25: Errcode: F21005", "py:25: ErrCode: F00002", "Loop Detected")),
     ],
 )

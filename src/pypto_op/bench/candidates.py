@@ -9,7 +9,6 @@ from pypto_op.errors import UserError, suggestion
 from pypto_op.records.benchmark import Candidate, Entry
 from pypto_op.spec.variations import TILE_KEYWORDS
 
-_FACTORS = (0.25, 0.5, 1, 2, 4)
 _MAX_PARTITIONS = 256
 
 
@@ -37,8 +36,10 @@ def read_sweep(texts: Sequence[str]) -> dict[str, list[int]]:
     return sizes
 
 
-def space(op: str, asked: Mapping[str, list[int]], defaults: Mapping[str, int]) -> dict[str, list[int]]:
-    """The sizes to try for each keyword: those asked for, or else from a quarter of its default to four times it."""
+def space(
+    op: str, asked: Mapping[str, list[int]], defaults: Mapping[str, int], doublings: int = 2
+) -> dict[str, list[int]]:
+    """The sizes to try for each keyword: those asked for, or else its default halved and doubled so many times."""
     if not defaults:
         raise UserError(f"{op}_wrapper has no block size to sweep; give it a keyword such as `block=16`")
     blocks = [name for name in defaults if not name.startswith(TILE_KEYWORDS)] or list(defaults)
@@ -47,7 +48,8 @@ def space(op: str, asked: Mapping[str, list[int]], defaults: Mapping[str, int]) 
     named = {name or blocks[0]: list(dict.fromkeys(sizes)) for name, sizes in asked.items()}
     for name in named.keys() - defaults.keys():
         raise UserError(f"--sweep: the wrapper has no block keyword {name!r}.{suggestion(name, defaults)}")
-    return named or {name: sorted({max(1, int(size * by)) for by in _FACTORS}) for name, size in defaults.items()}
+    factors = [2**power for power in range(-doublings, doublings + 1)]
+    return named or {name: sorted({max(1, int(size * by)) for by in factors}) for name, size in defaults.items()}
 
 
 def swept(op: str, asked: Mapping[str, list[int]], defaults: Mapping[str, int]) -> list[Candidate]:

@@ -46,6 +46,7 @@ class CaseReport(msgspec.Struct):
     values: dict[str, int | float] = {}  # the dimensions and scalars that a formula may name
     flops: Positive | None = None  # from the roofline formulas in SPEC.md
     bytes: Positive | None = None
+    winner: dict[str, int] = {}  # from `tune`: the best sizes that passed the operator's other cases too
 
     def time_of(self, entry: Entry) -> float | None:
         """What ranks and rooflines use: the kernels' time, unless the operator has none."""
@@ -53,7 +54,7 @@ class CaseReport(msgspec.Struct):
 
 
 class BenchReport(msgspec.Struct):
-    """What `pypto-op bench --json` writes. `cost_model` times are estimates, good for ranking only."""
+    """What `bench --json` and `tune --json` write. `cost_model` times are estimates, good for ranking only."""
 
     timing_method: Method
     op: str

@@ -5,7 +5,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Parameter:
+class WrapperParameter:
     name: str  # as SPEC.md and the golden have it
     in_wrapper: str
     type: str  # in the terms of torch's schemas: Tensor, float, int, bool, str or int[]
@@ -26,7 +26,7 @@ class Result:
 
 @dataclass(frozen=True)
 class WrapperInterface:
-    parameters: list[Parameter]
+    parameters: list[WrapperParameter]
     results: list[Result]
     structure: str  # what it returns, as source, with {} for each tensor
     docstring: str

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pypto_op.errors import UserError
-from pypto_op.records.registration import Parameter
+from pypto_op.records.registration import WrapperParameter
 from pypto_op.spec.folder import Operator, find_operator
 
 
@@ -25,7 +25,7 @@ def backward_of(operator: Operator) -> Operator | None:
         raise UserError(f"SPEC.md: backward: {error}") from None
 
 
-def match_gradients(forward: Operator, backward: Operator, parameters: Sequence[Parameter]) -> Gradients:
+def match_gradients(forward: Operator, backward: Operator, parameters: Sequence[WrapperParameter]) -> Gradients:
     """`parameters` are the backward's. Gradients are matched by name, or else in order."""
     inputs, outputs = forward.manifest.inputs, forward.manifest.outputs
     tensors = [each.name for each in parameters if each.type == "Tensor"]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from pypto_op.errors import UserError
-from pypto_op.records.registration import Parameter
+from pypto_op.records.registration import WrapperParameter
 from pypto_op.spec.cases import ANY_TENSOR
 from pypto_op.spec.expressions import Shape, evaluate, parse
 from pypto_op.spec.manifest import Manifest
@@ -18,7 +18,7 @@ _FUNCTIONS = {*MATH_NAMES, "min", "max", "abs", "ceildiv", "math", "torch"}
 class Sizes:
     """Where the value of each dimension's name comes from."""
 
-    def __init__(self, manifest: Manifest, parameters: Sequence[Parameter]) -> None:
+    def __init__(self, manifest: Manifest, parameters: Sequence[WrapperParameter]) -> None:
         self._manifest, self._parameters = manifest, {each.name: each for each in parameters}
         self._specs = {each.name: manifest.inputs[each.name] for each in parameters if each.type == "Tensor"}
         self._scalars = self._parameters.keys() - self._specs.keys()

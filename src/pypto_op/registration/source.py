@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pypto_op.errors import UserError
-from pypto_op.records.registration import Parameter, WrapperInterface
+from pypto_op.records.registration import WrapperInterface, WrapperParameter
 from pypto_op.registration.gradients import Gradients, match_gradients
 from pypto_op.registration.sizes import MATH_NAMES, Sizes, stated
 from pypto_op.spec.folder import Operator
@@ -110,7 +110,7 @@ class Registration:
         return {name: _free(name if name.isidentifier() else "out", taken) for name in self.outputs}
 
     def _schema(self) -> str:
-        def declared(at: int, each: Parameter) -> str:
+        def declared(at: int, each: WrapperParameter) -> str:
             kind = each.type + f"(a{at}!)" * each.is_updated + "?" * each.is_optional
             default = json.dumps(each.default) if isinstance(each.default, str) else repr(each.default)
             return f"{kind} {each.name}" + ("" if each.is_required else f"={default}")
@@ -190,7 +190,7 @@ def _free(wanted: str, taken: set[str]) -> str:
     return wanted
 
 
-def _annotated(parameter: Parameter) -> str:
+def _annotated(parameter: WrapperParameter) -> str:
     annotation = _ANNOTATIONS.get(parameter.type, parameter.type) + " | None" * parameter.is_optional
     return f"{parameter.name}: {annotation}" + ("" if parameter.is_required else f" = {parameter.default!r}")
 

@@ -1,12 +1,13 @@
 """A benchmark as console text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pypto_op.files import shown
 from pypto_op.records.benchmark import BenchReport, CaseReport, Entry, Point
 from pypto_op.spec.chip_profile import ChipProfile
 
 _REFUSALS = {"incomparable": "incomparable", "not_timed": "not timed"}
+_ESTIMATES = "estimates from PyPTO's cost model, not measurements; good for ranking only"
 
 
 def timing_lines(report: BenchReport) -> list[str]:
@@ -16,12 +17,41 @@ def timing_lines(report: BenchReport) -> list[str]:
         method = f"measured on the NPU; median and quartiles of {report.repeats} synchronised calls"
         method += ", ranked by the kernels' own time" if _has_kernel_times(report) else ", launch included"
     else:
-        method = "estimates from PyPTO's cost model, not measurements; good for ranking only"
+        method = _ESTIMATES
     lines = [f"{report.op}: {method}"]
     for case in report.cases:
         shapes = ", ".join(f"{name} {shape}" for name, shape in case.input_shapes.items())
         lines += [f"  {case.id}: {shapes} {case.dtype}".rstrip(), *_entry_lines(case)]
     return lines + [f"{report.op}: note: {note}" for note in report.notes]
+
+
+def trial_line(case_id: str, entry: Entry, defaults: Mapping[str, int]) -> str:
+    changes = {name: size for name, size in entry.partition.items() if size != defaults.get(name)}
+    outcome = _short_time(entry) if entry.status == "timed" else f"refused: {entry.reason}"
+    return f"  {case_id}  {_sizes(changes) or 'the default sizes'}: {outcome}"
+
+
+def tuning_lines(report: BenchReport) -> list[str]:
+    lines = []
+    for case in (case for case in report.cases if case.winner):
+        own, best = case.entries[0], next(entry for entry in case.entries if entry.partition == case.winner)
+        refused = sum(entry.status != "timed" for entry in case.entries)
+        gain = "as before" if best is own else f"down from {_short_time(own)}"
+        lines.append(f"{report.op}: {case.id}: the best of {len(case.entries)} trials, of which {refused} were refused")
+        lines.append(f"  {_sizes(case.winner)}: {_short_time(best)}, {gain}")
+    if lines and report.timing_method != "device":
+        lines.append(f"{report.op}: {_ESTIMATES}")
+    return lines + [f"{report.op}: note: {note}" for note in report.notes]
+
+
+def _sizes(partition: Mapping[str, int]) -> str:
+    return " ".join(f"{name}={size}" for name, size in partition.items())
+
+
+def _short_time(entry: Entry) -> str:
+    return (
+        f"{entry.kernel_microseconds or entry.microseconds:,.2f} us {'on the device' if entry.samples else 'estimated'}"
+    )
 
 
 def efficiency_lines(report: BenchReport, profile: ChipProfile, points: Sequence[Point]) -> list[str]:

@@ -49,6 +49,8 @@ def save_winner(operator: Operator, winner: Winner) -> bool:
     winners = read_winners(operator)
     if winner.is_estimate and any(each.is_rival(winner) and not each.is_estimate for each in winners):
         return False
+    if any(msgspec.structs.replace(each, microseconds=winner.microseconds) == winner for each in winners):
+        return True  # a new time alone is not worth making the evidence stale
     winners = [*(each for each in winners if not each.is_rival(winner)), winner]
     source = read_source(operator.tuning if operator.tuning.exists() else Path(__file__).with_name("tuning.py.txt"))
     old, lines = _assigned(source), list(source.lines)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from pypto_op.errors import UserError
-from pypto_op.records.registration import Parameter, Result, WrapperInterface
+from pypto_op.records.registration import Result, WrapperInterface, WrapperParameter
 from pypto_op.spec.cases import Case
 from pypto_op.spec.folder import Operator
 from pypto_op.worker import user_code
@@ -55,7 +55,7 @@ def describe(loaded: LoadedOperator, inputs: dict[str, Any]) -> WrapperInterface
     return WrapperInterface(_parameters(loaded, inputs, updated), results, structure, docstring)
 
 
-def _parameters(loaded: LoadedOperator, inputs: dict[str, Any], updated: list[str]) -> list[Parameter]:
+def _parameters(loaded: LoadedOperator, inputs: dict[str, Any], updated: list[str]) -> list[WrapperParameter]:
     """Block sizes are left out: they are no part of what the operator computes."""
     manifest, binding = loaded.operator.manifest, user_code.bind(loaded.wrapper, list(inputs), inputs)
     theirs, found = user_code.parameters(loaded.golden), []
@@ -77,7 +77,9 @@ def _parameters(loaded: LoadedOperator, inputs: dict[str, Any], updated: list[st
         )
         is_optional = default is None or value is None or (name in manifest.inputs and manifest.inputs[name].optional)
         found.append(
-            Parameter(name, in_wrapper, kind, is_optional, not is_plain, default if is_plain else None, name in updated)
+            WrapperParameter(
+                name, in_wrapper, kind, is_optional, not is_plain, default if is_plain else None, name in updated
+            )
         )
     if not any(each.type == "Tensor" and not each.is_optional for each in found):
         raise UserError("the wrapper cannot be a torch operator: it names no tensor among its parameters")
