@@ -6,7 +6,7 @@ import sys
 
 NAMES = (
     *("verify_speed", "watch_speed", "comparator_speed", "interpreter_scale", "launch_speed"),
-    *("library_speed", "bisect_speed", "lint_speed", "call_speed", "detection"),
+    *("library_speed", "bisect_speed", "lint_speed", "call_speed", "tuning", "detection"),
 )
 
 
