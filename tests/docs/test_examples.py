@@ -17,7 +17,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 @pytest.fixture
 def example(tmp_path):
     """A copy, since a verdict is recorded in MEMORY.md."""
-    return lambda name: shutil.copytree(EXAMPLES / name, tmp_path / "custom" / name)
+    return lambda name: shutil.copytree(EXAMPLES, tmp_path / "custom") / name
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.iterdir() if path.is_dir()))

@@ -12,7 +12,7 @@ from pypto_op.worker.drift.alignment.series import Series, grouped, split
 from pypto_op.worker.drift.blame import Blame
 from pypto_op.worker.drift.difference import compare_value
 from pypto_op.worker.drift.experiment import Experiment
-from pypto_op.worker.drift.skipped import skipped_pass
+from pypto_op.worker.drift.skipped import repeated_load, skipped_pass
 from pypto_op.worker.drift.values import Captured
 from pypto_op.worker.verification.outputs import Pair
 
@@ -142,6 +142,9 @@ class DriftSearch:
         after_loop = [each for each in sources if each.passes != origin.passes[: len(each.passes)]]
         if skipped := skipped_pass(after_loop, self._values, placements):
             return skipped
+        matched = [placements[each] for each in sources if each in placements and not self._differences[each].problem]
+        if repeated := next(filter(None, map(repeated_load, dict.fromkeys(matched))), None):
+            return repeated
         difference = self._differences[origin]
         problem = difference.problem or f"differs by up to {difference.max_abs_diff:.3g}, as much as the outputs do"
         found = describe.drift(origin, problem)

@@ -1,4 +1,4 @@
-"""A loop that ends before the golden's does. All that it computes is right, so no value shows the fault."""
+"""Loops that leave out some of the golden's work. All that they compute is right, so no value shows the fault."""
 
 from dataclasses import replace
 
@@ -26,6 +26,27 @@ def skipped_pass(
             following = last._replace(number=last.number + 1, index_value=last.index_value + last.step)
             problem = f"the golden makes this iteration, but the loop at line {last.loop.line} ends before it"
             return describe.drift(replace(first, passes=(*outer, following)), problem)
+    return None
+
+
+def repeated_load(placement: Placement) -> Drift | None:
+    """Every pass loads one slice, such as the first head, of a tensor whose slices differ."""
+    if any(value.parents or value.is_constant for value in placement.spots):
+        return None
+    first, (key, starts) = next(iter(placement.spots.items()))
+    whole = placement.whole(key)
+    for axis in (axis for axis, size in enumerate(placement.layout.spread(first.block)) if size == 1):
+        others = starts[:axis] + starts[axis + 1 :]
+        along = [
+            value
+            for value, spot in placement.spots.items()
+            if (spot.key, spot.starts[:axis] + spot.starts[axis + 1 :]) == (key, others)
+        ]
+        is_repeated = len(along) > 1 and all(value.tensor.equal(first.tensor) for value in along)
+        if is_repeated and (slices := whole.unique(dim=axis).shape[axis]) > 1:
+            return describe.drift(
+                along[1], f"each pass loads the same block, where the golden has {slices} that differ"
+            )
     return None
 
 

@@ -53,11 +53,15 @@ class Placement:
     spots: dict[Captured, Spot]
     is_natural: bool  # so likely that it is used even if no value bears it out
 
+    def whole(self, key: Key) -> torch.Tensor:
+        """One of the golden's tensors, on the axes of the layout."""
+        tensor = self.golden.tensors[key]
+        return tensor.reshape(_sizes(tensor.shape, self.layout.golden))
+
     def operands(self, value: Captured) -> Operands:
         """The elements that both have, so that a padded tail is cropped."""
         key, starts = self.spots[value]
-        whole, valid = self.golden.tensors[key], self.layout.spread(value.tensor.shape)
-        whole = whole.reshape(_sizes(whole.shape, self.layout.golden))
+        whole, valid = self.whole(key), self.layout.spread(value.tensor.shape)
         actual = value.tensor.reshape(_sizes(value.tensor.shape, self.layout.kernel))
         actual = (actual.mT if self.layout.is_transposed else actual).reshape(valid)
         expected = whole[tuple(slice(start, start + size) for start, size in zip(starts, valid, strict=True))]
