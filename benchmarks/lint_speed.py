@@ -26,12 +26,10 @@ def measure() -> list[tuple[str, str, str, bool]]:
         commands = [*((*LINT, str(file)) for file in files), ("-m", "py_compile", str(files[-1]))]
         empty, small, large, compiling = _best(commands, scratch, repeats=9)
         _, few, many = (file.read_text().count("\n") for file in files)
-    rate, growth = many / large, ((large - empty) / many) / ((small - empty) / few)
-    start = f"{cold:.3f} s, {cold / python:.1f}x `python -c pass`"
-    speed = f"{rate:,.0f} lines/s, {large / compiling:.1f}x the time of `py_compile`"
+    start, speed, growth = cold / python, large / compiling, ((large - empty) / many) / ((small - empty) / few)
     return [
-        ("Lint one operator, from a cold start", start, "at most 0.15 s", cold <= 0.15),
-        ("Lint 40,000 lines of kernels, with the start", speed, "at least 25,000", rate >= 25_000),
+        ("Lint one operator from a cold start / `python -c pass`", f"{start:.1f}", "at most 12", start <= 12),
+        ("Lint 40,000 lines of kernels / `py_compile` on them", f"{speed:.1f}", "at most 4", speed <= 4),
         ("Lint time a line, 40,000 against 5,000 lines", f"{growth:.2f}x", "at most 1.5x", growth <= 1.5),
     ]
 

@@ -11,15 +11,23 @@ from measuring import IMPORT, PYPTO_OP, seconds
 from pypto_op.scaffold.generate import generate
 
 SAVES = 7
-KINDS = ("elementwise", "reduction", "matmul")
+TARGETS = {
+    "elementwise": 0.25,
+    "reduction": 0.25,
+    "matmul": 0.25,
+    "attention": 0.3,
+    "scan": 0.3,
+}  # the last two are staged
 
 
 def measure():
     rows = []
-    for kind in KINDS:
+    for kind, target in TARGETS.items():
         verdict, baseline = map(statistics.median, zip(*saves_and_imports(kind), strict=True))
         measured = f"{verdict / baseline:.2f} ({verdict:.2f} s / {baseline:.2f} s)"
-        rows.append((f"watch, save to verdict / import, {kind}", measured, "at most 0.25", 4 * verdict <= baseline))
+        rows.append(
+            (f"watch, save to verdict / import, {kind}", measured, f"at most {target}", verdict <= target * baseline)
+        )
     return rows
 
 

@@ -16,7 +16,7 @@ sys.path.append(os.path.dirname(os.path.abspath(__file__)))  # test scripts load
 
 import pypto_op_env as env
 
-WITHOUT_TORCH = {"lint", "chips", "doctor", "explain", "new", "update", "--version"}
+WITH_TORCH = {"verify", "watch", "bisect", "bench", "tune", "package", "run", "adopt", "build"}
 PYPTO_OP = "pypto_op.cli.main:main"
 # Like a console script, this keeps the working directory off sys.path, where a folder could pass for a package.
 CALL = "import sys; sys.path[:] = filter(None, sys.path); del sys.argv[0]; from {} import {} as main; sys.exit(main())"
@@ -31,9 +31,7 @@ def main() -> NoReturn:
             TASKS[command](arguments[1:])
         if command == "verify":
             arguments.insert(1, "--or-all")
-        runs_a_golden = any(argument.startswith("--golden") for argument in arguments)
-        light = (command in WITHOUT_TORCH and not runs_a_golden) or _only_looks([command, *arguments])
-        _become(env.runtime(env.current_pin(), needs_torch=not light), _calling(PYPTO_OP, arguments))
+        _become(env.runtime(env.current_pin(), _needs_torch(command, arguments)), _calling(PYPTO_OP, arguments))
 
 
 def call(function: str) -> NoReturn:
@@ -106,6 +104,13 @@ def _commit(url: str, revision: str) -> str:
 
 
 TASKS = {"setup": _setup, "npu": _npu, "update": _update}
+
+
+def _needs_torch(command: str, arguments: list[str]) -> bool:
+    flags = {argument.partition("=")[0] for argument in arguments}
+    if _only_looks(arguments) or (command == "bench" and "--from" in flags):
+        return False
+    return command in WITH_TORCH or (command == "new" and "--golden" in flags)
 
 
 def _only_looks(arguments: list[str]) -> bool:

@@ -14,6 +14,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,7 +24,9 @@ WORKSPACE = Path(__file__).resolve().parents[1]
 PIN_FILE = WORKSPACE / ".pypto-op" / "pin.json"
 PYPTO_PYTHONS = ("3.11", "3.12", "3.10")  # those that PyPTO has wheels for, in order of preference
 CPU_MODULES = ("torch", "numpy", "pypto")
-PIP_INSTALL = ("-m", "pip", "install", "--quiet", "--disable-pip-version-check")
+PIP_INSTALL = ("-m", "pip", "install", "--disable-pip-version-check")
+# For pip to compile all of torch takes longer than to unpack it. This compiles what is used; doctor explains a failure.
+COMPILE_BY_IMPORT = "import contextlib\nwith contextlib.suppress(Exception): import torch._dynamo, pypto"
 TORCH_INDEX = "https://download.pytorch.org/whl/cpu"  # the default index has CUDA builds, with gigabytes of libraries
 PIP_SETTINGS = {"PIP_USER": "0", "PIP_REQUIRE_VIRTUALENV": "0", "PIP_ROOT_USER_ACTION": "ignore"}
 
@@ -228,14 +231,17 @@ def venv(python: Python, folder: Path, what: str, requirements: list[str]) -> st
     def install(folder: Path, run: Run) -> None:
         executable = _create_venv(python, folder, run)
         torch = [each for each in requirements if each.startswith("torch==")]
+        pip_install = [*PIP_INSTALL, "--no-compile"] if torch else PIP_INSTALL
         index = _torch_index(executable) if torch else None
         if index:
             advice = (
                 f"If this host cannot reach {index}, name a mirror of it in PYPTO_OP_TORCH_INDEX. Or name an index in "
                 "pip's own settings, such as PIP_INDEX_URL; its torch is a CUDA build, which works but is far larger."
             )
-            run([executable, *PIP_INSTALL, "--no-deps", "--index-url", index, *torch], advice)
-        run([executable, *PIP_INSTALL, *requirements], "Check pip's index and proxy settings.")
+            run([executable, *pip_install, "--no-deps", "--index-url", index, *torch], advice)
+        run([executable, *pip_install, *requirements], "Check pip's index and proxy settings.")
+        if torch:
+            run([executable, "-I", "-c", COMPILE_BY_IMPORT], "Importing torch and PyPTO crashed.")
 
     return str(build_once(folder, what, install) / "bin" / "python")
 
@@ -262,7 +268,7 @@ def build_once(folder: Path, what: str, build: Callable[[Path, Run], None]) -> P
 
         def run(command: list[str], advice: str) -> None:
             # The child holds the lock too, so that nobody builds beside an installer that outlived us.
-            environ = {**os.environ, **PIP_SETTINGS, "PYTHONPATH": ""}
+            environ = {"PIP_QUIET": str(int(not sys.stderr.isatty())), **os.environ, **PIP_SETTINGS, "PYTHONPATH": ""}
             if subprocess.call(command, stdout=sys.stderr, env=environ, cwd=folder.parent, pass_fds=[lock.fileno()]):
                 raise SetupError(f"could not install {what}. {advice}")
 
@@ -270,8 +276,10 @@ def build_once(folder: Path, what: str, build: Callable[[Path, Run], None]) -> P
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not _is_ready(folder):
             shutil.rmtree(folder, ignore_errors=True)
+            started = time.monotonic()
             build(folder, run)
             (folder / "ready").touch()
+            print(f"  done in {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
     return folder
 
 

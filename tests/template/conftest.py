@@ -41,7 +41,7 @@ def newcomer(shared, tmp_path):
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin/python", "-m", "pip", "install", "--quiet", "cookiecutter"], check=True)
 
-    def lend_calculator(cache):  # it takes half a minute to build
+    def lend_calculator(cache):  # it is slow to build
         for library in cache_dir().glob("*.so"):
             shutil.copy(library, cache)
 

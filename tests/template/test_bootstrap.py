@@ -105,3 +105,17 @@ def test_torch_comes_from_the_cpu_index_unless_pip_has_an_index(env, indexes, mo
 def test_the_doors_start_on_an_old_python():
     for script in (CHECKOUT / "scripts").glob("*.py"):
         assert ast.parse(script.read_text(), feature_version=(3, 7)).body
+
+
+@pytest.mark.parametrize(
+    "line", ["status x", "stage x", "catalog", "", "verify --help", "verfy", "bench --from=a.json"]
+)
+def test_a_command_that_runs_no_kernel_waits_for_no_torch(env, monkeypatch, line):
+    def waits(words):
+        monkeypatch.setattr(sys, "argv", ["pypto-op", *words.split()])
+        monkeypatch.setattr(env, "runtime", lambda pin, needs_torch: sys.exit(needs_torch))
+        with pytest.raises(SystemExit) as stopped:
+            importlib.import_module("pypto_op_entry").main()
+        return stopped.value.code
+
+    assert [waits(line), waits("verify x"), waits("tune x"), waits("new x --golden=g.py")] == [False, True, True, True]

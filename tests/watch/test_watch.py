@@ -129,3 +129,23 @@ def test_saves_are_seen_after_the_folder_was_replaced(op, tmp_path_factory):
         watch.until(PASS)
         edit(op / "demo_impl.py", "scores - row_max", "scores * row_max")
         watch.until(FAIL)
+
+
+def test_only_the_stages_that_rest_on_a_saved_file_run_again(runner, new_op):
+    op = new_op("attention")
+    first, production = op / "modules/demo_module1_impl.py", op / "demo_impl.py"
+
+    def after_saving(path, text):
+        save(path, text)
+        return watch.until("waiting for a save")
+
+    with watching(op) as watch:
+        assert "not run again" not in watch.until("waiting for a save")
+        said = after_saving(production, production.read_text() + "\nEDIT = 1\n")
+        assert PASS in said and "not run again: demo_module1, demo_module12" in said
+        said = after_saving(production, production.read_text() + "\nimport demo_module1_impl\n")
+        said = after_saving(first, first.read_text() + "\nEDIT = 1\n")
+        assert PASS in said and "not run again: demo_module12" in said and ", demo\n" not in said
+        golden = op / "demo_golden.py"
+        assert "not run again" not in after_saving(golden, golden.read_text() + "\nEDIT = 1\n")
+        assert FAIL in after_saving(first, first.read_text().replace("d**-0.5", "d**-0.4"))

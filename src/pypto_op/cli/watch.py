@@ -12,6 +12,7 @@ from typing import TypeVar
 from pypto_op.cli import options
 from pypto_op.errors import UserError
 from pypto_op.files import shown
+from pypto_op.records.run import OperatorResult
 from pypto_op.report.console import print_run
 from pypto_op.report.text import printable
 from pypto_op.runtime.backend import resolve_mode
@@ -64,22 +65,28 @@ class _Session:
     watched: Watched
 
     def loop(self) -> None:
+        earlier = None
         while True:
             started = time.monotonic()
             self.watched.accept()
             fresh = dataclasses.replace(self.operator)  # an Operator keeps the manifest and cases that it has read
-            result = self._finish(judge, self.runner, fresh, self.selection)
-            if self.watched.changed():
+            result = self._finish(judge, self.runner, fresh, self.selection, None, earlier)
+            if is_void := bool(self.watched.changed()):
                 _say("Saved again during the run, so its verdict is void")
             else:
+                if kept := [
+                    each.name for each in result.targets if earlier and any(each is old for old in earlier.targets)
+                ]:
+                    result.notes.append(f"unchanged since passing, so not run again: {', '.join(kept)}")
                 run = as_run(self.runner, [result])
                 add_lint_advice(run)
                 print_run(run)
                 _say(f"{time.monotonic() - started:.2f} s; waiting for a save")
                 self.watched.add(self._imported_files())
             self.runner.backend.release_chips()
-            saved = ", ".join(map(shown, self.watched.wait()))
-            _say(f"\n{time.strftime('%H:%M:%S')} {saved} changed")
+            saved = self.watched.wait()
+            _say(f"\n{time.strftime('%H:%M:%S')} {', '.join(map(shown, saved))} changed")
+            earlier = None if is_void else _without_saved(result, saved)
 
     def _imported_files(self) -> list[Path]:
         try:
@@ -96,6 +103,17 @@ class _Session:
             if outdated_at and time.monotonic() - outdated_at > _PATIENCE_SECONDS:
                 raise _StartAfresh("Saved again during a long run")
         return future.result()
+
+
+def _without_saved(result: OperatorResult, saved: list[Path]) -> OperatorResult | None:
+    """None if a file was saved that is no target's impl, since any of them may depend on it."""
+    others = [each for each in result.targets if Path(each.file).resolve() not in saved]
+    is_impls = len(result.targets) - len(others) == len(saved)
+    return (
+        OperatorResult(result.op, result.path, result.status, others, goldens_evidence=result.goldens_evidence)
+        if is_impls
+        else None
+    )
 
 
 def _say(text: str) -> None:

@@ -5,8 +5,9 @@ import dataclasses
 
 from pypto_op.errors import UserError
 from pypto_op.files import shown
-from pypto_op.records.run import OperatorResult
-from pypto_op.spec.folder import Operator
+from pypto_op.records.cases import Agreement
+from pypto_op.records.run import OperatorResult, TargetResult
+from pypto_op.spec.folder import Operator, Target
 from pypto_op.spec.stage_source import difference_from_last_stage
 from pypto_op.spec.stages import Staging, read_staging
 from pypto_op.verification import stage_status
@@ -15,14 +16,17 @@ from pypto_op.verification.runner import Runner
 from pypto_op.verification.selection import Selection
 
 
-def verify_stages(runner: Runner, operator: Operator, selection: Selection, result: OperatorResult) -> None:
+def verify_stages(
+    runner: Runner, operator: Operator, selection: Selection, result: OperatorResult, earlier: OperatorResult | None
+) -> None:
     """Add each stage's outcome to `result`. The production kernel is verified afterwards only if all is well."""
     staging = read_staging(operator)
     result.notes += [*staging.warnings, *stage_status.edits_since_passing(operator, staging)]
     if not has_several(operator, staging):
         return
     digest = goldens_hash(operator, staging)
-    agreement = check_goldens(runner, operator, staging, selection)
+    is_known = earlier and earlier.goldens_evidence == digest
+    agreement = Agreement(is_complete=True) if is_known else check_goldens(runner, operator, staging, selection)
     result.notes += agreement.notes
     disagreement = min(agreement.disagreements, default=None)
     if disagreement or agreement.is_complete:
@@ -33,7 +37,7 @@ def verify_stages(runner: Runner, operator: Operator, selection: Selection, resu
     for number, stage in staging.stages.items():
         if disagreement and disagreement.module <= number:
             break
-        outcome = runner.verify_target(operator, stage, selection)
+        outcome = still_passing(operator, stage, earlier) or runner.verify_target(operator, stage, selection)
         result.targets.append(outcome)
         if outcome.status not in ("pass", "unchecked"):
             _name_boundary(result, staging, number)
@@ -44,6 +48,18 @@ def verify_stages(runner: Runner, operator: Operator, selection: Selection, resu
         raise UserError(disagreement.message)
     if staging.stages:
         _check_production(operator, staging, result)
+
+
+def still_passing(operator: Operator, target: Target, earlier: OperatorResult | None) -> TargetResult | None:
+    """Its earlier pass, unless a file that it rests on has changed."""
+    for each in earlier.targets if earlier else ():
+        if (each.name, each.status, each.evidence) == (
+            target.name,
+            "pass",
+            operator.evidence_hash(target, each.loaded),
+        ):
+            return each
+    return None
 
 
 def _first_case(operator: Operator, selection: Selection) -> Selection:

@@ -47,8 +47,17 @@ def verify_operator(
     return result
 
 
-def judge(runner: Runner, operator: Operator, selection: Selection, target: Target | None = None) -> OperatorResult:
-    """The verdict alone: nothing is written to the operator's folder."""
+def judge(
+    runner: Runner,
+    operator: Operator,
+    selection: Selection,
+    target: Target | None = None,
+    earlier: OperatorResult | None = None,
+) -> OperatorResult:
+    """The verdict alone: nothing is written to the operator's folder.
+
+    `earlier` is that of the same selection, since which only impls were saved. What they do not reach is not run again.
+    """
     result = OperatorResult(operator.name, shown(operator.path), "error")
     target = target or operator.target
     try:
@@ -60,9 +69,10 @@ def judge(runner: Runner, operator: Operator, selection: Selection, target: Targ
         if not selection.suite:
             result.notes += _check_dtypes(operator, selection.full)
         if target.name == operator.name:
-            staged.verify_stages(runner, operator, selection, result)
+            staged.verify_stages(runner, operator, selection, result, earlier)
         if not result.error and all(stage.status in ("pass", "unchecked") for stage in result.targets):
-            result.targets.append(runner.verify_target(operator, target, selection))
+            kept = staged.still_passing(operator, target, earlier)
+            result.targets.append(kept or runner.verify_target(operator, target, selection))
     except UserError as error:
         result.error = str(error)
     statuses = [each.status for each in result.targets]

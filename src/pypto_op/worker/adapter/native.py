@@ -11,6 +11,7 @@ import importlib
 import importlib.util
 import os
 import platform
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -25,6 +26,7 @@ _INTERPRETER = "lib/libtile_fwk_interface.so"
 _PATCH = Path(__file__).with_name("interpreter_patch.cpp")
 _HOOKS = Path(__file__).with_name("calculator_hooks.cpp")
 _CHECKSUM_BYTES = 32
+_USED_OF_TORCH = ("types", "nn/functional/embedding", "nn/functional/padding")  # torch.h takes twice as long to parse
 
 Notify = Callable[[str], None]
 
@@ -60,15 +62,24 @@ def ensure_calculator(torch_build: tuple[str, str, bool], notify: Notify) -> Non
     version, torch_root, new_abi = torch_build
 
     def build(folder: Path) -> Path:
-        notify("Building PyPTO's calculator, once for this torch and PyPTO (about half a minute)")
+        notify("Building PyPTO's calculator, once for this torch and PyPTO")
         # Links, because PyPTO's CMake files do not quote these paths.
         (folder / "torch").symlink_to(torch_root)
         (folder / "lib").symlink_to(_package("pypto") / "lib")
         source = folder / "lib" / _calculator_source().relative_to(_package("pypto") / "lib")
         settings = {"VERSION": version, "ROOT_PATH": folder / "torch", "C_GLIBCXX_USE_CXX11_ABI": int(new_abi)}
         defines = [f"-DPY3_MOD_TORCH_{name}={value}" for name, value in settings.items()]
-        _run(["cmake", "-S", str(source), "-B", "build", "-DCMAKE_BUILD_TYPE=Release", *defines], folder, notify)
-        _run(["cmake", "--build", "build", "-j", str(min(4, len(os.sched_getaffinity(0))))], folder, notify)
+        # torch does the arithmetic, so more optimisation would only slow the build.
+        defines += ["-DCMAKE_BUILD_TYPE=None", f"-DCMAKE_CXX_FLAGS=-O1 -DNDEBUG -I{shlex.quote(str(folder / 'lean'))}"]
+        _run(["cmake", "-S", str(source), "-B", "build", *defines], folder, notify)
+        compiling = ["cmake", "--build", "build", "-j", str(min(4, len(os.sched_getaffinity(0))))]
+        header = folder / "lean/torch/torch.h"
+        write_atomically(header, "".join(f"#include <torch/{name}.h>\n" for name in _USED_OF_TORCH))
+        try:
+            _run(compiling, folder, notify)
+        except UserError:  # another PyPTO may use more of torch
+            header.unlink()
+            _run(compiling, folder, notify)
         return next((folder / "build").rglob("libtile_fwk_calculator.so"))
 
     def build_hooks(folder: Path) -> Path:
