@@ -14,7 +14,7 @@ from standins.ascend import Host
 from pypto_op.files import cache_dir
 from pypto_op.records.benchmark import read_report
 from pypto_op.spec.folder import find_operator
-from pypto_op.spec.winners import read_winners
+from pypto_op.spec.winners import Winner, read_winners, save_winner
 
 pytestmark = pytest.mark.slow
 
@@ -116,3 +116,45 @@ def test_a_users_file_of_that_name_is_left_alone(op, command):
     (op / "demo_tuning.py").write_text("mine = 1\n")
     code, text = command("tune", "demo")
     assert (code, (op / "demo_tuning.py").read_text(), "rename it" in text) == (2, "mine = 1\n", True)
+
+
+def test_a_winner_passes_every_case_that_it_serves_and_hides_no_fault_of_the_defaults(op, command):
+    edit(
+        op / "demo_impl.py",
+        "    y = torch.empty",
+        "    x = x + 1 if block == 8 and len(x) == 200 else x\n    y = torch.empty",
+    )
+    edit(
+        op / "eval/bench_cases.json", '"M": 256}', '"M": 100}, "dtype": "float32"}, {"id": "other", "shape": {"M": 200}'
+    )
+    code, text = command("tune", "demo", "--run_mode=cpu", "--case=L4_workload", "--sweep=8")
+    assert (code, "block=8: refused: case other: " in text) == (0, True), text
+    (winner,) = read_winners(find_operator(op))
+    assert (winner.sizes["block"], winner.serves) == (16, {"x": [(50, 200), (128, 128)]})
+
+    edit(op / "demo_tuning.py", "'block': 16", "'block': 32")
+    edit(op / "demo_impl.py", "start = i * block", "start = i * 32")
+    assert command("verify", "demo", "--run_mode=cpu", "--case=L1_typical")[0] == 1
+    edit(op / "demo_impl.py", "start = i * 32", "start = i * 16")
+    assert command("verify", "demo", "--run_mode=cpu", "--case=L1_typical")[0] == 1
+
+    (op / "demo_impl.py").write_text((op / "demo_impl.py").read_text().replace("vec_tile_m", "vec_tile_rows"))
+    code, text = command("verify", "demo", "--run_mode=cpu", "--case=L1_typical")
+    assert (code, "has no vec_tile_m, so a winner" in text) == (0, True)
+
+
+@pytest.mark.parametrize(("mark", "newline"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_saving_a_winner_keeps_what_the_user_wrote(op, mark, newline):
+    def winner(rows, block):
+        return Winner(
+            "Ascend910B1", True, "float32", {"x": ("float32", [rows])}, {"x": [(1, rows)]}, {"block": block}, 1.0
+        )
+
+    operator, path = find_operator(op), op / "demo_tuning.py"
+    assert save_winner(operator, winner(1, 8)) and save_winner(operator, winner(2, 8))
+    text = path.read_text().replace("WINNERS = [", "WINNERS: list = [").replace("    {", "    # 保留\n    {")
+    path.write_bytes((mark + text).replace("\n", newline).encode())
+    assert save_winner(operator, winner(1, 16))
+    assert read_winners(operator) == [winner(1, 16), winner(2, 8)]
+    saved = path.read_bytes().decode()
+    assert (saved.count("# 保留"), saved.count("\n"), saved[:1] == "\ufeff") == (2, saved.count(newline), bool(mark))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pypto_op.bench import candidates, roofline
 from pypto_op.bench.trials import NO_KERNEL_TIME, Trials, Workload
-from pypto_op.errors import UserError
+from pypto_op.errors import UserError, suggestion
 from pypto_op.records.benchmark import BenchReport, Candidate, Timing
 from pypto_op.records.run import RunResult
 from pypto_op.spec.folder import Operator
@@ -51,6 +51,9 @@ def verify_workload(runner: Runner, operator: Operator, asked: Selection) -> tup
         own = operator.read_cases(operator.workload_file)
         is_named = {each.partition("@")[0] for each in asked.case_ids} <= {case.id for case in own}
         is_level = not asked.levels or not any(asked.includes(case.level) for case in operator.cases)
+        declared = [case.id for case in (*operator.cases, *own)]
+        for name in {each.partition("@")[0] for each in asked.case_ids} - {*declared}:
+            raise UserError(f"{operator.name} has no case {name!r}.{suggestion(name, declared)}")
         if is_named and (is_level or asked.case_ids):
             selection = dataclasses.replace(asked, suite=operator.workload_file, full=False)
     if any(change.values or change.rerun or change.partition for _, change in selection.choose(operator)):

@@ -36,5 +36,7 @@ def _neighbours(space: list[list[int]], centre: Point, times: Mapping[Point, flo
     # Sizes bound one another: a larger tile gains nothing until the block grows with it.
     yield from (moved(pair, step) for step in (1, -1) for pair in itertools.combinations(axes, 2))
     for axis, step in itertools.product(axes, (1, -1)):
-        if times.get(moved([axis], step)) == math.inf:  # a size that is refused may lie between two good ones
-            yield moved([axis], 2 * step)
+        for distance in range(1, len(space[axis])):  # sizes that are refused may lie between good ones
+            if times.get(moved([axis], step * distance)) != math.inf:
+                yield moved([axis], step * distance)
+                break

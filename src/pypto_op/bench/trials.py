@@ -52,6 +52,8 @@ class Trials:
         self.runner, self.operator, self.timing = runner, operator, timing
         self.on_chip = runner.backend.mode == "npu"
         self.checkers = [on_cpu, runner] if on_cpu and self.on_chip else [runner]
+        if traces and traces.is_file():
+            raise UserError(f"--traces: {traces} is a file; name a folder")
         kept = None if traces else _KEPT_TRACE_FOLDERS
         self._traces = new_folder(traces or cache_dir() / "traces", operator.name, kept)
         self._numbers = itertools.count(1)
@@ -61,13 +63,16 @@ class Trials:
         verified = {result.id: result for result in results if result.status == "pass" and result.kernels}
 
         def workload(case: Case, change: Variation) -> Workload:
-            outcome = self.runner.backend.run(jobs.wrapper_sizes, self.operator, change.apply(case))
-            if outcome.failure:
-                raise UserError(str(outcome.failure))
-            return Workload(case, change, verified[change.case_id(case)], outcome.result())
+            return Workload(case, change, verified[change.case_id(case)], self.sizes_on(change.apply(case)))
 
         kept = [(case, change) for case, change in chosen if change.case_id(case) in verified]
         return self.runner.parallel(lambda pair: workload(*pair), kept)
+
+    def sizes_on(self, case: Case) -> WrapperSizes:
+        outcome = self.runner.backend.run(jobs.wrapper_sizes, self.operator, case)
+        if outcome.failure:
+            raise UserError(str(outcome.failure))
+        return outcome.result()
 
     def run(
         self, trials: Sequence[tuple[Workload, Candidate]], on_done: Callable[[Entry], None] = lambda entry: None

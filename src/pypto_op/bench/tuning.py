@@ -11,11 +11,13 @@ from pathlib import Path
 from pypto_op import commands
 from pypto_op.bench import benchmark, candidates, search
 from pypto_op.bench.journal import Journal
+from pypto_op.bench.scope import scope_of
 from pypto_op.bench.trials import NO_KERNEL_TIME, Trials, Workload
 from pypto_op.errors import UserError
 from pypto_op.files import content_digest
 from pypto_op.records.benchmark import Candidate, CaseReport, Entry, Timing
 from pypto_op.records.run import RunResult
+from pypto_op.report.text import counted
 from pypto_op.spec import winners
 from pypto_op.spec.cases import Case
 from pypto_op.spec.chip_families import architecture
@@ -65,7 +67,9 @@ class Tuning:
         files |= {operator.cases_file, *((operator.path / name).resolve() for name in target.loaded or ())}
         files = {path.resolve() for path in files} - {operator.tuning.resolve()}
         chip = next(iter(target.chips), "")
-        searches = [_Search(trials, each, plan, sorted(files), chip) for each in trials.workloads(chosen, target.cases)]
+        everything = chosen + [(case, Variation()) for case in _unchosen(operator, chosen)]
+        workloads = self._one_for_each_shape(trials.workloads(chosen, target.cases))
+        searches = [_Search(trials, each, plan, sorted(files), chip, everything) for each in workloads]
         try:
             going = [each for each in searches if each.step()]  # each gets a turn, so every run gets further
             while going and time.monotonic() < plan.deadline:
@@ -80,11 +84,34 @@ class Tuning:
             self.report.error = "the operator did not pass with its winners"
         return verdict
 
+    def _one_for_each_shape(self, workloads: list[Workload]) -> list[Workload]:
+        firsts: dict[str, Workload] = {}
+        for each in workloads:
+            if (first := firsts.setdefault(repr(each.sizes.tensors), each)) is not each:
+                self.report.notes.append(
+                    f"{each.verified.id} has the shapes of {first.verified.id}, so it shares its winner"
+                )
+        return list(firsts.values())
+
+
+def _unchosen(operator: Operator, chosen: list[tuple[Case, Variation]]) -> list[Case]:
+    """The cases of the workload that flags left out."""
+    cases = operator.read_cases(operator.workload_file) if operator.workload_file.exists() else []
+    return [case for case in cases if all(case.id != change.case_id(other) for other, change in chosen)]
+
 
 class _Search:
     """For one case."""
 
-    def __init__(self, trials: Trials, workload: Workload, plan: Plan, files: list[Path], chip: str) -> None:
+    def __init__(
+        self,
+        trials: Trials,
+        workload: Workload,
+        plan: Plan,
+        files: list[Path],
+        chip: str,
+        everything: list[tuple[Case, Variation]],
+    ) -> None:
         self._trials, self._workload, self._plan, self._files = trials, workload, plan, files
         self._operator = operator = trials.operator
         self._digests = list(map(content_digest, files))
@@ -101,7 +128,9 @@ class _Search:
         self._journal = Journal(operator.name, [*conditions, plan.seconds, backend.options.strict])
         self._resumed = len(self._entries()) - 1
         self._starts = [self._point(defaults)] if self._is_in_space(defaults) else []
-        self._tail = self._case_with_tails()
+        self._scope = scope_of(
+            trials, workload, [pair for pair in everything if pair[1].case_id(pair[0]) != workload.verified.id]
+        )
         self._winner: Entry | None = None
         self._is_saved = self._is_finished = False
 
@@ -126,7 +155,10 @@ class _Search:
     def notes(self) -> Iterator[str]:
         case = self._workload.verified.id
         if self._resumed:
-            yield f"{case}: {self._resumed} trials are from an earlier run"
+            yield f"{case}: went on from {counted(self._resumed, 'trial')} of an earlier run"
+        untried = math.prod(map(len, self._space.values())) - len(self._entries())
+        if self._is_finished and self._plan.sweep and untried:
+            yield f"{case}: the search passed over {counted(untried, 'combination')} of --sweep; `bench` tries them all"
         if not self._is_finished:
             yield f"{case}: the search is not finished; run the same command to go on"
         if self._winner and not self._is_saved:
@@ -145,26 +177,18 @@ class _Search:
         self._plan.on_trial(workload, entry)
         return entry, time.monotonic() - started
 
-    def _case_with_tails(self) -> list[tuple[Case, Variation]]:
-        """A large block may run only once in each declared case, and a round workload leaves it no tail."""
-        manifest, (case, change) = self._operator.manifest, self._workload.with_sizes(self._own.partition)
-        dims = change.apply(case).dims
-        shorter = {axis: dims[axis] - 1 for axis in manifest.dynamic_axes if dims.get(axis, 0) > 1}
-        tail = [(case, dataclasses.replace(change, sizes=change.sizes | shorter))]
-        return tail if shorter and manifest.admits(dims | shorter) and not self._trials.first_refusal(tail) else []
-
     def _settle(self) -> None:
         """Make the fastest that passes the other cases too the winner, and save it."""
-        dtype = winners.dtype_of(self._operator, self._workload.change.apply(self._workload.case))
+        scope = self._scope
         while (best := self._entries()[search.best_of(self._times())]) is not self._winner:
-            cases = winners.declared_cases_with(self._operator, dtype, best.partition)
-            cases += [(case, dataclasses.replace(change, partition=best.partition)) for case, change in self._tail]
-            if best is not self._own and (reason := self._trials.first_refusal(cases)):
+            if best is not self._own and (reason := self._trials.first_refusal(scope.cases_with(best.partition))):
                 self._record(Entry(best.name, best.role, "incomparable", reason, best.partition))
                 continue
             self._refuse_edits()
             is_estimate, tensors = not self._trials.on_chip, self._workload.sizes.tensors
-            winner = winners.Winner(self._chip, is_estimate, dtype, tensors, best.partition, self._time_of(best))
+            winner = winners.Winner(
+                self._chip, is_estimate, scope.dtype, tensors, scope.serves, best.partition, self._time_of(best)
+            )
             self._winner, self._is_saved = best, winners.save_winner(self._operator, winner)
 
     def _record(self, entry: Entry) -> None:

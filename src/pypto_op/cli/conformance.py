@@ -44,5 +44,5 @@ def _lines(mode: str, results: Sequence[Check]) -> list[Check]:
     differing = [Check(name, "fail", f"{each.name}: {each.detail}") for each in results if each.status == "fail"]
     summary = f"{tally['ok']} of {tally['ok'] + tally['fail']} cases give the expected values"
     summary += f"; {tally['skip']} are for another chip or version of PyPTO" if tally["skip"] else ""
-    fix = "report this to pypto-op: cpu mode misjudges such kernels" if differing else ""
+    fix = "report this to pypto-op: cpu mode may misjudge such kernels" if differing else ""
     return [*differing, Check(name, "fail" if differing else "ok", summary, fix)]

@@ -75,13 +75,15 @@ def run(args: argparse.Namespace) -> int:
         checks += [_advisory(_cpu_mode())] if args.npu else []
         has_cpu_mode = any(check.name == "cpu mode" and check.status == "ok" for check in checks)
         checks += run_suite(list(dict.fromkeys(["cpu" if has_cpu_mode else mode, mode])), args.wait, args.report)
+    differs = ready and any(check.status == "fail" for check in checks)
     if args.json:
         print(_as_json(checks, mode, ready))
     elif args.npu and not ready:
         require(checks, "run kernels on an NPU (`make verify RUN_MODE=cpu` checks values without one)")
     else:
-        print(*map(_as_text, checks), f"\n{'Ready' if ready else 'Not ready'} for {mode} mode.", sep="\n")
-    return 2 if not ready else 1 if any(check.status == "fail" for check in checks) else 0
+        ending = f"{'Ready' if ready else 'Not ready'} for {mode} mode{', but some values differ' if differs else ''}."
+        print(*map(_as_text, checks), f"\n{ending}", sep="\n")
+    return 1 if differs else 0 if ready else 2
 
 
 def _clone_pto_isa(url: str) -> None:

@@ -70,6 +70,7 @@ class CaseRun:
     loaded: dict[Path, str] = field(default_factory=dict)  # the digest of each of the user's files, as it was read
     stand_in: Path | None = None  # the file that a test script ran in place of the target's own
     only_copied: list[str] = field(default_factory=list)  # outputs that torch arranged, and no kernel changed
+    tuned_sizes: dict[str, int] = field(default_factory=dict)  # that a caller would get; the case ran without them
 
 
 @dataclass(frozen=True, order=True)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from pypto_op.files import shown
 from pypto_op.records.benchmark import BenchReport, CaseReport, Entry, Point
+from pypto_op.report.text import counted
 from pypto_op.spec.chip_profile import ChipProfile
 
 _REFUSALS = {"incomparable": "incomparable", "not_timed": "not timed"}
@@ -37,7 +38,7 @@ def tuning_lines(report: BenchReport) -> list[str]:
         own, best = case.entries[0], next(entry for entry in case.entries if entry.partition == case.winner)
         refused = sum(entry.status != "timed" for entry in case.entries)
         gain = "as before" if best is own else f"down from {_short_time(own)}"
-        lines.append(f"{report.op}: {case.id}: the best of {len(case.entries)} trials, of which {refused} were refused")
+        lines.append(f"{report.op}: {case.id}: the best of {counted(len(case.entries), 'trial')} ({refused} refused)")
         lines.append(f"  {_sizes(case.winner)}: {_short_time(best)}, {gain}")
     if lines and report.timing_method != "device":
         lines.append(f"{report.op}: {_ESTIMATES}")

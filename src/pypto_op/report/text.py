@@ -41,6 +41,8 @@ def case_details(case: CaseResult) -> list[str]:
 
 def why_not_passed(case: CaseResult) -> str:
     """On one line. PyPTO's own first line may be only "Run pass failed"."""
+    if case.explanation and "Run pass failed" in case.message:
+        return case.explanation.cause
     cause = f" ({case.explanation.cause})" if case.explanation else ""
     lines = case.message.splitlines() if case.status == "error" else [case.headline]
     return (" ".join(lines) or "it did not pass") + cause

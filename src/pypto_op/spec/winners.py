@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,7 @@ from pypto_op.spec.cases import ANY_TENSOR, Case
 from pypto_op.spec.chip_families import DEFAULT_CHIP, architecture, families_in
 from pypto_op.spec.folder import Operator
 from pypto_op.spec.python_source import PythonSource, read_source
+from pypto_op.spec.text import decode
 from pypto_op.spec.variations import Variation
 
 _NAME = "WINNERS"
@@ -22,6 +24,7 @@ class Winner(msgspec.Struct, forbid_unknown_fields=True):
     is_estimate: bool
     dtype: str  # of the case
     tensors: dict[str, tuple[str, list[int]]]  # dtype and shape, by the wrapper's parameter
+    serves: dict[str, list[tuple[int, int]]]  # the least and the greatest size of each of their axes
     sizes: dict[str, int]
     microseconds: float
 
@@ -51,17 +54,29 @@ def save_winner(operator: Operator, winner: Winner) -> bool:
         return False
     if any(msgspec.structs.replace(each, microseconds=winner.microseconds) == winner for each in winners):
         return True  # a new time alone is not worth making the evidence stale
-    winners = [*(each for each in winners if not each.is_rival(winner)), winner]
-    source = read_source(operator.tuning if operator.tuning.exists() else Path(__file__).with_name("tuning.py.txt"))
-    old, lines = _assigned(source), list(source.lines)
-    first, last = lines[old.lineno - 1].encode(), lines[(old.end_lineno or old.lineno) - 1].encode()
-    lines[old.lineno - 1 : old.end_lineno] = [
-        first[: old.col_offset].decode() + "[",
-        *(line for each in winners for line in _as_lines(each)),
-        "]" + last[old.end_col_offset :].decode(),
-    ]
-    write_atomically(operator.tuning, "\n".join(lines).rstrip() + "\n")
+    path = operator.tuning if operator.tuning.exists() else Path(__file__).with_name("tuning.py.txt")
+    (text, encoding), source = decode(path), read_source(path)
+    listed, rows = _assigned(source), text.split("\n")
+
+    def position(line: int | None, column: int | None) -> int:
+        row = (line or 1) - 1
+        from_end = len(source.lines[row].encode()[column:].decode())  # the first row may begin with a BOM
+        return len("\n".join(rows[: row + 1]).removesuffix("\r")) - from_end
+
+    for each, node in reversed(list(zip(winners, listed.elts, strict=True))):
+        if each.is_rival(winner):  # only its own text goes, so that the user's comments stay
+            start, end = position(node.lineno, node.col_offset), position(node.end_lineno, node.end_col_offset)
+            before, after = text[:start], re.sub(r"^\s*,", "", text[end:])
+            text = (before.rstrip() if after.startswith(("\r", "\n")) else before) + after
+    at, newline = position(listed.lineno, listed.col_offset) + 1, "\r\n" if "\r\n" in text else "\n"
+    added = newline.join(["", *_as_lines(winner), *[""] * text[at:].startswith("]")])
+    write_atomically(operator.tuning, (text[:at] + added + text[at:]).encode(encoding))
     return True
+
+
+def stale_keywords(operator: Operator) -> list[str]:
+    """Those that a winner names and the wrapper no longer has. The wrapper passes over such a winner."""
+    return sorted({name for winner in read_winners(operator) for name in winner.sizes} - operator.vocabulary)
 
 
 def is_used(operator: Operator) -> bool:
@@ -86,18 +101,14 @@ def declared_cases_with(operator: Operator, dtype: str, sizes: dict[str, int]) -
     return [(case, Variation(partition=sizes, dtypes=dtypes, level=case.level)) for case in own or operator.cases]
 
 
-def winners_cases(operator: Operator, chip: str, is_full: bool) -> list[tuple[Case, Variation]]:
+def winners_cases(operator: Operator, chip: str) -> list[tuple[Case, Variation]]:
     """What keeps an edit from breaking only the tuned sizes, which no declared case may be near enough to get."""
-    found: dict[str, tuple[Case, Variation]] = {}
-    for winner in read_winners(operator) if operator.tuning.exists() and is_used(operator) else ():
-        cases = (
-            declared_cases_with(operator, winner.dtype, winner.sizes)
-            if winner.architecture == architecture(chip)
-            else []
-        )
-        largest = sorted(cases, key=lambda pair: size_of(pair[0]))[-1:]
-        found |= {change.case_id(case): (case, change) for case, change in (cases if is_full else largest)}
-    return list(found.values())
+    return [
+        pair
+        for winner in (read_winners(operator) if operator.tuning.exists() and is_used(operator) else ())
+        if winner.architecture == architecture(chip) and winner.sizes.keys() <= operator.vocabulary
+        for pair in declared_cases_with(operator, winner.dtype, winner.sizes)
+    ]
 
 
 def size_of(case: Case) -> int:
@@ -105,11 +116,16 @@ def size_of(case: Case) -> int:
     return math.prod(case.dims.values()) * max(literal, default=1)
 
 
-def _assigned(source: PythonSource) -> ast.expr:
+def _assigned(source: PythonSource) -> ast.List:
     for node in source.tree.body:
-        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == _NAME:
-            return node.value
-    raise UserError(f"{shown(source.path)} has no {_NAME}, so it is not from `pypto-op tune`; rename it")
+        match node:
+            case ast.Assign([ast.Name(name)], ast.List() as value) | ast.AnnAssign(
+                ast.Name(name), _, ast.List() as value
+            ) if name == _NAME:
+                return value
+    raise UserError(
+        f"{shown(source.path)} has no list {_NAME}, as `pypto-op tune` writes; if the file is your own, rename it"
+    )
 
 
 def _as_lines(winner: Winner) -> list[str]:

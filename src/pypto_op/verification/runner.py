@@ -79,8 +79,8 @@ class Runner:
         chips = [options.host_chip] if self.backend.mode == "npu" else options.chips_for(stated)
         if selection.full and self.backend.mode != "sim":
             results += cases.derive(chosen, runs)
-        if is_complete and not target.module and all(result.status == "pass" for result in results[: len(runs)]):
-            results += cases.with_tuned_sizes(chips[0] or DEFAULT_CHIP)
+        if not target.module and all(run.result.status == "pass" for run in runs):
+            results += cases.with_tuned_sizes(chosen, runs, (chips[0] or DEFAULT_CHIP) if is_complete else None)
         _refuse_empty(results)
         is_complete &= {*map(architecture, stated)} <= {*map(architecture, options.chips_for(stated))}
         command = selection.command(operator, self.backend.mode, cases.script, options.flags)
@@ -137,8 +137,17 @@ class _TargetRun:
         self.runner.count(planned=len(cases))
         return self.runner.parallel(lambda each: self._run(*each), cases)
 
-    def with_tuned_sizes(self, chip: str) -> list[CaseResult]:
-        results = [run.result for run in self.run_all(winners_cases(self.operator, chip, self.selection.full))]
+    def with_tuned_sizes(
+        self, chosen: list[tuple[Case, Variation]], runs: list[CaseRun], chip: str | None
+    ) -> list[CaseResult]:
+        """Each case that a winner serves. With `chip`, also each of its winners on the declared cases."""
+        cases = [
+            (case, dataclasses.replace(change, partition=run.tuned_sizes, level=run.result.level))
+            for (case, change), run in zip(chosen, runs, strict=True)
+            if run.tuned_sizes
+        ]
+        cases += winners_cases(self.operator, chip) if chip else []
+        results = [run.result for run in self.run_all([*{each[1].case_id(each[0]): each for each in cases}.values()])]
         for result in (result for result in results if result.status != "pass"):
             result.advice = Reason.of("tuned_sizes", file=shown(self.operator.tuning))
         return results

@@ -11,6 +11,7 @@ from pypto_op.spec.cases import ANY_TENSOR
 from pypto_op.spec.chip_families import architecture
 from pypto_op.spec.folder import Operator, Target
 from pypto_op.spec.lookalikes import check_lookalikes
+from pypto_op.spec.winners import is_used, stale_keywords
 from pypto_op.verification import evidence, stage_status, staged
 from pypto_op.verification.contradictions import note_contradictions
 from pypto_op.verification.runner import Runner
@@ -99,6 +100,8 @@ def _warnings(operator: Operator, selection: Selection) -> list[str]:
         for name, spec in manifest.inputs.items()
         if spec.optional and all(case.inputs.values.get(name, 0) is None for case in cases)
     ]
+    if operator.tuning.exists() and is_used(operator) and (stale := ", ".join(stale_keywords(operator))):
+        warnings.append(f"the wrapper has no {stale}, so a winner in {shown(operator.tuning)} is unused; tune again")
     if manifest.op_name not in ("", operator.name, operator.path.name):
         warnings.append(f"SPEC.md is that of {manifest.op_name!r}, by its op_name")
     for sizes in [] if selection.suite else selection.uncovered(operator):

@@ -132,7 +132,17 @@ class LoadedOperator:
     def call_wrapper(self, inputs: Mapping[str, Any], partition: Mapping[str, int] | None = None) -> Any:
         for name in (partition or {}).keys() - self.partition.keys():
             raise UserError(f"the wrapper has no block keyword {name!r}.{suggestion(name, self.partition)}")
-        return user_code.call_with(self.wrapper, list(inputs), {**inputs, **(partition or {})})
+        defaults = self.partition if hasattr(self.wrapper, "tuned_sizes") else {}  # named, so that no winner applies
+        return user_code.call_with(self.wrapper, list(inputs), {**defaults, **inputs, **(partition or {})})
+
+    def arguments(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """By the wrapper's parameter."""
+        return {name: inputs[source] for name, source in user_code.bind(self.wrapper, list(inputs), inputs).items()}
+
+    def tuned_sizes(self, inputs: Mapping[str, Any]) -> dict[str, int]:
+        """Those of the winner of `tune` that a caller with these inputs gets, if there is one."""
+        choose = getattr(self.wrapper, "tuned_sizes", None)
+        return choose(**self.device.upload(self.arguments(inputs))) if choose else {}
 
     def run_wrapper(self, inputs: dict[str, Any], variation: Variation | None = None, **probes: Any) -> Execution:
         """Of the `variation`, the block sizes and the layouts apply here."""

@@ -88,9 +88,8 @@ def _timed_calls(
 def sizes_of(device: Device, operator: Operator, case: Case) -> WrapperSizes:
     loaded = LoadedOperator(device, operator, operator.target)
     inputs = loaded.inputs(case)
-    given = {name: inputs[source] for name, source in user_code.bind(loaded.wrapper, list(inputs), inputs).items()}
+    given, tuned = loaded.arguments(inputs), loaded.tuned_sizes(inputs)
     defaults = {name: size for name, size in loaded.partition.items() if name not in given}
-    tuned = loaded.wrapper.tuned_sizes(**device.upload(given)) if hasattr(loaded.wrapper, "tuned_sizes") else {}
     described = {name: (dtype_name(each), list(each.shape)) for name, each in given.items() if torch.is_tensor(each)}
     return WrapperSizes(defaults, defaults | tuned, described)
 

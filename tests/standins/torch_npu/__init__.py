@@ -97,7 +97,10 @@ def _to(tensor, *args, **kwargs):
 
 def _launch(kernel, stream, tensors, definitions):
     on_device = {tensor.untyped_storage().data_ptr() for tensor in _uploaded}
-    assert tensors[0].untyped_storage().data_ptr() in on_device, "the input was never moved to the device"
+    is_only_output = len(tensors) == 1  # what a wrapper allocates is not tracked
+    assert is_only_output or tensors[0].untyped_storage().data_ptr() in on_device, (
+        "the input was never moved to the device"
+    )
     _record("launch", kernel=kernel.__name__, block=kernel.kwargs.get("block"))
     fault = _fault()
     if kernel.__name__ == "_double_and_add_one" and fault not in ("silent", "stuck"):

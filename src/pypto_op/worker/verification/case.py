@@ -80,6 +80,7 @@ class CaseCheck:
             raise Stop("unchecked", Reason("compiled_only"))
         plain = outputs.pair_up(execution, self.reference, self.manifest)
         self.case_run.profile = invariance.profile(execution, self.loaded, plain)
+        self.case_run.tuned_sizes = {} if self.variation.partition else self.loaded.tuned_sizes(inputs)
         if not self.loaded.target.module and not self.variation:
             check_outputs(self.loaded.operator, self.case, self.reference.outputs, self.reference.inputs_after)
         if refusal := outputs.torch_maths(execution, plain):
