@@ -111,8 +111,8 @@ def test_an_inspection_tensor_gives_the_iteration_at_which_drift_begins(new_op, 
     edit(impl, "chunk: int = 32,", f"chunk: int = 32,\n    {buffer}=None,")
     edit(
         impl,
-        "final_state, chunk)",
-        f"final_state, gate if {buffer} is None else {buffer}, chunk, {buffer} is not None)",
+        "final_state, chunk,",
+        f"final_state, gate if {buffer} is None else {buffer}, chunk, {buffer} is not None,",
     )
     edit(impl, "load(gate, start,", "load(gate, start.min(chunk),")
     code, _, report = evaluate(folder, "--inspect", "chunk_decay")

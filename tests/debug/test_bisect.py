@@ -98,7 +98,7 @@ def test_without_a_shared_name_only_the_outputs_are_spoken_of(new_op, bisect):
     edit(folder / "demo_impl.py", "weights / row_sum", "weights * row_sum")
     code, text, report = bisect(folder, *TYPICAL)
     assert (code, place(report)) == (1, ("y", 0))
-    assert "could not be compared: scores (line 20)" in text
+    assert "could not be compared: scores (line 25)" in text
 
 
 def test_a_kernel_that_does_not_compile_is_an_error(new_op, bisect):

@@ -22,7 +22,7 @@ def test_it_stops_in_the_golden_the_wrapper_and_the_kernel(new_op):
     before = (folder / "MEMORY.md").read_text()
     typed = "p 'golden', row_sum.shape\nc\np 'wrapper', block + 1\nc\np 'kernel', x.shape[1], block\nc\n"
     done = debug(folder, typed, "--case", "L0_smoke")
-    for said in ("('golden', torch.Size([5, 1]))", "('wrapper', 17)", "('kernel', 128, 16)", "demo_impl.py(17)"):
+    for said in ("('golden', torch.Size([5, 1]))", "('wrapper', 17)", "('kernel', 128, 16)", "demo_impl.py(22)"):
         assert said in done.stdout, done.stdout + done.stderr
     assert done.returncode == 0
     assert (folder / "MEMORY.md").read_text() == before
@@ -36,7 +36,7 @@ def test_without_the_flag_a_breakpoint_names_it(new_op, command):
     folder = new_op()
     edit(folder / "demo_impl.py", "    demo_kernel(", "    breakpoint()\n    demo_kernel(")
     code, output = command("verify", folder, "--run_mode", "cpu")
-    assert code == 2 and "demo_impl.py:32: breakpoint() has no terminal here; run `pypto-op verify --pdb`" in output
+    assert code == 2 and "demo_impl.py:43: breakpoint() has no terminal here; run `pypto-op verify --pdb`" in output
 
 
 def test_a_kernel_prints_its_values(new_op, command):

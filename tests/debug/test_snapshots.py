@@ -49,7 +49,7 @@ def test_an_edit_after_generating_is_seen_and_each_onset_is_reported(manifest, c
     call(generate_main, manifest)
     edit(manifest.parents[1] / file, *TAIL_BUG)
     code, text = call(bisect_main, manifest)
-    assert (code, f"first drift: decay_to_end at custom/demo/{file}:68" in text) == (1, True)
+    assert (code, f"first drift: decay_to_end at custom/demo/{file}:74" in text) == (1, True)
     assert onsets(manifest) == dict.fromkeys(list(results(manifest))[1:], 3) | {"state": 0}
 
 

@@ -30,10 +30,10 @@ def test_the_customary_way_to_choose_a_chip(host, in_workspace):
     assert in_workspace("bash", "-c", line).stdout == "\n"
 
 
-def test_env_and_build(host, in_workspace):
-    host.light_packages()
+def test_env_and_build(runner, host, in_workspace):
+    host.torch_npu()
     for command in (["bash", "scripts/environment_prepare.sh"], ["nox", "-s", "env"]):
-        result = in_workspace(*command)
+        result = in_workspace(*command, PYPTO_OP_CACHE=str(cache_dir()))
         assert (result.returncode, "3 x 910B3; idle: 1 2" in result.stdout) == (0, True), result.stdout
     assert "nothing to do" in in_workspace("nox", "-s", "build").stdout
     assert "no build_ci.py" in in_workspace("nox", "-s", "build", "--", "--source", "custom").stderr

@@ -38,7 +38,7 @@ def test_from_one_module_through_two_stages_to_a_new_production_kernel(small_op,
 
     assert verify_op(folder).status == "pass"
     assert_refused(command, folder, "only 1 of 2 stages", "--finish")
-    edit(folder / "modules/demo_module1_impl.py", "(8, 128)", "(4, 128)")
+    edit(folder / "modules/demo_module1_impl.py", "m: int = 8", "m: int = 4")
     assert_refused(command, folder, "must pass first (stale")
     script = folder / "modules/test_demo_module1.py"
     ran = subprocess.run([sys.executable, script, "--run_mode", "cpu"], capture_output=True, text=True)
@@ -55,7 +55,7 @@ def test_from_one_module_through_two_stages_to_a_new_production_kernel(small_op,
     assert (code, "demo_impl.py.bak1" in text) == (0, True)
     assert (folder / "demo_impl.py.bak").read_text() == "an earlier backup"
     assert (folder / "demo_impl.py.bak1").read_bytes() == original
-    assert (folder / "demo_impl.py").read_bytes() == original.replace(b"(8, 128)", b"(4, 128)")
+    assert (folder / "demo_impl.py").read_bytes() == original.replace(b"m: int = 8", b"m: int = 4")
     assert "demo_impl.py: stale" in command("status", folder)[1]
     assert "already equals" in command("stage", folder, "--finish")[1]
 

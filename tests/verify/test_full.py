@@ -51,7 +51,8 @@ def test_a_correct_kernel_is_never_failed(tmp_path, verify_op, twin):
 
 
 def derived_rows(run):
-    return {case.input_shapes["x"][0] for case in run.operators[0].cases if case.derived and case.status == "pass"}
+    cases = [case for case in run.operators[0].cases if case.derived and "check=" not in case.id]
+    return {case.input_shapes["x"][0] for case in cases if case.status == "pass"}
 
 
 def test_sizes_come_from_the_traced_block(bare_op, verify_op):

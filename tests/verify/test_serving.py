@@ -58,7 +58,7 @@ def bare_wrapper(x):
 @pytest.fixture
 def example(tmp_path):
     def copy(name, old=None, new=None, file="{}_impl.py"):
-        folder = shutil.copytree(EXAMPLES / name, tmp_path / "custom" / name)
+        folder = shutil.copytree(EXAMPLES, tmp_path / "custom") / name
         if old:
             edit(folder / file.format(name), old, new)
         return folder

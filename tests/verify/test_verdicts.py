@@ -58,34 +58,34 @@ def test_a_wrong_result_exits_1(new_op, verify_op, capsys, old, new, said):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        (LAUNCH, f"    __import__('ctypes').string_at(0)\n{LAUNCH}", "demo_impl.py:32: crashed with SIGSEGV"),
+        (LAUNCH, f"    __import__('ctypes').string_at(0)\n{LAUNCH}", "demo_impl.py:43: crashed with SIGSEGV"),
         (LAUNCH, f"    __import__('os').abort()\n{LAUNCH}", "SIGABRT"),
         (LAUNCH, f"    print('[PRECISION_PASS]'); __import__('os')._exit(0)\n{LAUNCH}", "exit code 0 before"),
         (LAUNCH, f"    raise SystemExit(0)\n{LAUNCH}", "called sys.exit(0)"),
-        (LAUNCH, f"    raise ValueError('[PRECISION_PASS]')\n{LAUNCH}", "demo_impl.py:32: ValueError"),
+        (LAUNCH, f"    raise ValueError('[PRECISION_PASS]')\n{LAUNCH}", "demo_impl.py:43: ValueError"),
         (LAUNCH, f"    return x.softmax(-1)\n{LAUNCH}", "no kernel was launched"),
-        ("import torch\n", "import torch\nimport absent\n", "demo_impl.py:5: ModuleNotFoundError"),
-        ("N = 128", "N = = 128", "demo_impl.py:6: SyntaxError"),
+        ("import torch\n", "import torch\nimport absent\n", "demo_impl.py:8: ModuleNotFoundError"),
+        ("N = 128", "N = = 128", "demo_impl.py:9: SyntaxError"),
         ("def demo_wrapper", "def demo_wraper", "has no function demo_wrapper. Did you mean 'demo_wraper'?"),
         (
             "    pypto.set_vec_tile_shapes(vec_tile_m, vec_tile_n)\n",
             "",
-            by_version("21: tile shape", "21: tile shape", "21: CHECK"),
+            by_version("26: tile shape", "26: tile shape", "26: CHECK"),
         ),
         *by_version(
-            [("vec_tile_n: int = 128", "vec_tile_n: int = 5", "demo_impl.py:22: Errcode: FC1001")], [], []
+            [("vec_tile_n: int = 128", "vec_tile_n: int = 5", "demo_impl.py:27: Errcode: FC1001")], [], []
         ),  # later ones pad the tile
         (
             "weights / row_sum",
             "weights / row_total",
-            by_version("25: NameError", "25: NameError", "misspelt"),
+            by_version("30: NameError", "30: NameError", "misspelt"),
         ),
         (
             "        start = i * block",
             "        break",
-            by_version("18: Break is", "Break is", "break is"),
+            by_version("23: Break is", "Break is", "break is"),
         ),
-        ("(8, 128)", "(8,)", "Tile shape size 1 is not matched"),
+        ("(vec_tile_m, vec_tile_n)", "(8,)", "Tile shape size 1 is not matched"),
     ],
 )
 def test_anything_else_exits_2_with_its_cause_and_no_marker(new_op, verify_op, capsys, old, new, said):
@@ -180,7 +180,7 @@ def test_listing_and_help_import_no_torch(new_op):
     [
         ("(m - start).min(block)", "min(m - start, block)", by_version(*["lint: python-min-max"] * 2, "_PASS]")),
         ("y, block,", "y, 0.5,", "likely cause: An argument has the wrong type"),
-        ("probabilities", "y", by_version("py:25: Errcode: F21005", "py:25: ErrCode: F00002", "Loop Detected")),
+        ("probabilities", "y", by_version("py:30: Errcode: F21005", "py:30: ErrCode: F00002", "Loop Detected")),
     ],
 )
 def test_a_cryptic_error_gets_its_line_and_advice(new_op, verify_op, capsys, old, new, said):

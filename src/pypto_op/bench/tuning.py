@@ -34,7 +34,7 @@ _SLOWEST = 5  # a candidate may take this many times as long as the operator did
 
 
 @dataclass(frozen=True)
-class Plan:
+class TuningPlan:
     deadline: float  # by time.monotonic
     sweep: dict[str, list[int]] = field(default_factory=dict)  # empty for every keyword
     timing: Timing = field(default_factory=Timing)
@@ -46,7 +46,7 @@ class Plan:
 class Tuning:
     """After Ctrl-C, `report` still holds every trial that was finished."""
 
-    def __init__(self, runner: Runner, on_cpu: Runner | None, operator: Operator, plan: Plan) -> None:
+    def __init__(self, runner: Runner, on_cpu: Runner | None, operator: Operator, plan: TuningPlan) -> None:
         self._runner, self._on_cpu, self._operator, self._plan = runner, on_cpu, operator, plan
         self.report = benchmark.empty_report(operator.name, runner.backend.mode == "npu")
 
@@ -107,7 +107,7 @@ class _Search:
         self,
         trials: Trials,
         workload: Workload,
-        plan: Plan,
+        plan: TuningPlan,
         files: list[Path],
         chip: str,
         everything: list[tuple[Case, Variation]],

@@ -46,7 +46,9 @@ def run(args: argparse.Namespace) -> int:
     operator, on_npu = find_operator(args.operator), resolve_mode(args.run_mode) == "npu"
     winners.read_winners(operator)  # a file that is not ours is refused before any work
     timing = Timing(args.warmup, args.repeats)
-    plan = tuning.Plan(deadline, candidates.read_sweep(args.sweep), timing, args.traces, args.timeout, _show_trial)
+    plan = tuning.TuningPlan(
+        deadline, candidates.read_sweep(args.sweep), timing, args.traces, args.timeout, _show_trial
+    )
     save = saver(args.json, "bench", as_json, benchmark.empty_report(operator.name, on_npu))
     with contextlib.ExitStack() as stack:
         on_cpu = stack.enter_context(start_timing_runner(args, on_cpu=True)) if on_npu else None

@@ -39,6 +39,7 @@ class LoadedOperator:
         self.device, self.operator, self.target = device, operator, target
         self.remarks: list[Reason] = []
         enter(device, operator, [target.impl, target.golden])
+        _uses_autograd(operator)  # now, so that what it reads is not taken for what the operator loads
         self.files = LoadedFiles(operator)
         self.stand_in: Path | None = None  # the file whose function a test script gave in place of the target's own
         announce("golden")

@@ -112,7 +112,10 @@ def _launch(kernel, stream, tensors, definitions):
     if fault == "segfault":
         signal.raise_signal(signal.SIGSEGV)
     _wait()  # the stream keeps launches in order
-    results, key = [tensor.clone() for tensor in tensors], (kernel, repr(kernel.kwargs))
+    results = [tensor.clone() for tensor in tensors]
+    arguments = launch._describe(kernel, results, definitions).arguments
+    fixed = [[size for axis, size in enumerate(each.shape) if axis not in each.dynamic_axes] for each in arguments]
+    key = kernel, repr(kernel.kwargs), repr(fixed)
     with _without_cann(), observers.paused() if key in _compiled else contextlib.nullcontext():
         _install_hooks()
         traced = tracer.Tracer(launch._describe(kernel, results, definitions), probing=False)

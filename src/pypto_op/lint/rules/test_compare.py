@@ -63,7 +63,7 @@ def _compares_by_hand(program: Program) -> bool:
                     for side in (left, right)
                 )
             case ast.Call(ast.Name(name) | ast.Attribute(attr=name)):
-                return bool(_COMPARISON.search(name))
+                return bool(_COMPARISON.search(name)) and name not in program.source.functions  # its body is read
         return False
 
     return any(map(compares, ast.walk(program.source.tree)))
