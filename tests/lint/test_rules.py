@@ -27,7 +27,8 @@ def test_a_sample_gets_its_label_and_nothing_else(sample, tmp_path):
     implied = {IMPLIED.get(rule) for _, rule in expected}
     findings = [found for found in lint(tmp_path, {sample.name: text}) if found.rule not in implied]
     assert {(found.line, found.rule) for found in findings} == expected
-    assert all(found.severity == RULES[found.rule].severity for found in findings)
+    lesser = {"test-compare": "warning"}  # its samples do compare, by a bare threshold
+    assert all(found.severity == lesser.get(found.rule, RULES[found.rule].severity) for found in findings)
 
 
 def test_the_samples_are_all_there():

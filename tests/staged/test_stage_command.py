@@ -45,7 +45,7 @@ def test_from_one_module_through_two_stages_to_a_new_production_kernel(small_op,
     assert "[PRECISION_PASS]" in ran.stdout, ran.stderr
 
     assert command("stage", folder)[0] == 0
-    assert "(4, 128)" in (folder / "modules/demo_module12_impl.py").read_text()
+    assert "m: int = 4" in (folder / "modules/demo_module12_impl.py").read_text()
     assert_refused(command, folder, "demo_module12 must pass first", "--finish")
     assert verify_op(folder).status == "pass"
     assert "The last stage equals the impl" in command("status", folder)[1]

@@ -11,7 +11,7 @@ from pypto_op.spec.variations import Variation
 
 
 @dataclass(frozen=True)
-class Scope:
+class WinnerScope:
     operator: Operator
     dtype: str
     serves: dict[str, list[tuple[int, int]]]
@@ -22,7 +22,7 @@ class Scope:
         return winners.declared_cases_with(self.operator, self.dtype, sizes) + others
 
 
-def scope_of(trials: Trials, workload: Workload, rest: list[tuple[Case, Variation]]) -> Scope:
+def scope_of(trials: Trials, workload: Workload, rest: list[tuple[Case, Variation]]) -> WinnerScope:
     """An axis that SPEC.md calls dynamic goes from half its size to the greatest that is checked. Any other is fixed.
 
     `rest` are the other cases of the workload, whose scalars or values may differ where their shapes do not.
@@ -44,7 +44,7 @@ def scope_of(trials: Trials, workload: Workload, rest: list[tuple[Case, Variatio
         return _kinds(theirs) == _kinds(tensors) and all(least <= size <= most for size, (least, most) in axes)
 
     others = [pair for pair in rest if is_served(*pair)] + ([longer] if longer else [])
-    return Scope(operator, winners.dtype_of(operator, workload.change.apply(workload.case)), serves, others)
+    return WinnerScope(operator, winners.dtype_of(operator, workload.change.apply(workload.case)), serves, others)
 
 
 def _longest_that_passes(trials: Trials, workload: Workload) -> tuple[Case, Variation] | None:
