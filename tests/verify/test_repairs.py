@@ -273,16 +273,18 @@ def test_a_weight_in_the_nz_format_keeps_its_values(bare_op, first_case, weight,
         import torch_npu
 
         torch.npu.config.allow_internal_format = True
+        NZ = pypto.Tensor([32, 64], pypto.DT_FP16, format=pypto.TileOpFormat.TILEOP_NZ)
 
         @jit
-        def kernel(x: Rows(), w: pypto.Tensor([32, 64], F32, format=pypto.TileOpFormat.TILEOP_NZ), y: Rows(width=32)):
+        def kernel(x: Rows(), w: NZ, y: Rows(width=32)):
+            pypto.set_vec_tile_shapes(16, 64)
             pypto.set_cube_tile_shapes([16, 16], [64, 64], [32, 32])
             for start, v in blocks(x):
-                pypto.assemble(pypto.matmul(v, w, F32, b_trans=True), [start, 0], y)
+                pypto.assemble(pypto.matmul(pypto.cast(v, pypto.DT_FP16), w, F32, b_trans=True), [start, 0], y)
 
         def bare_wrapper(x):
             y = torch.empty(len(x), 32, device=x.device)
-            kernel(x, torch_npu.npu_format_cast({weight}, 29), y)
+            kernel(x, torch_npu.npu_format_cast({weight}.half(), 29), y)
             return y
         """
-    assert first_case(bare_op(impl, "x @ x[:32].T", atol=1e-4)).status == status
+    assert first_case(bare_op(impl, "x.half().float() @ x[:32].half().float().T", atol=1e-4)).status == status
