@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from pypto_op.worker.inputs.from_spec import input_names, random_inputs
     from pypto_op.worker.numerics.assertion import assert_close
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "KernelError",
     "KernelWarning",

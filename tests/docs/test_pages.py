@@ -15,10 +15,10 @@ from pypto_op.spec.front_matter import read_document
 from pypto_op.spec.text import read_json, read_yaml
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_to_a_file_and_a_heading(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
@@ -32,6 +32,11 @@ def test_links_lead_to_a_file_and_a_heading(page):
 def test_the_readme_lists_every_page():
     for readme in ROOT.glob("README*.md"):
         assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme.read_text()] == []
+
+
+def test_the_reference_is_current():
+    expected = runpy.run_path(str(ROOT / "tools/make_reference.py"))["page"]()
+    assert (ROOT / "docs/reference.md").read_text() == expected, "run make_reference.py"
 
 
 def test_the_schemas_are_current():
