@@ -160,6 +160,31 @@ def test_a_kernel_may_come_from_another_module(tmp_path):
     assert lint(tmp_path, {"demo_impl.py": source}) == []
 
 
+@pytest.mark.parametrize(
+    "handler",
+    ["except ModuleNotFoundError:", "except Exception:", "except:", "except ImportError:\n    print('no PyPTO')"],
+)
+def test_a_guarded_import_of_pypto_hides_nothing(handler, tmp_path):
+    guarded = f"try:\n    import pypto\n{handler}\n    pypto = None\n"
+    files = examples.edited(RULES["discarded-result"].bad, "import pypto\n", guarded)
+    assert rules(lint(tmp_path, files)) == ["discarded-result"]
+
+
+def test_an_assignment_under_match_reaches_the_next_iteration(tmp_path):
+    helper = """
+def grow(x):
+    rows = 0
+    for step in range(20):
+        if step > 0:
+            pypto.set_vec_tile_shapes(rows, 64)
+            x = x + 1.0
+        match step:
+            case 0:
+                rows = 8
+    return x"""
+    assert lint(tmp_path, examples.impl("out[:] = grow(x)", before=helper)) == []
+
+
 def test_an_imported_helper_may_set_tiles_and_write(tmp_path):
     files = examples.impl("finish(x, out)", "y = x + 1.0", tile="", before="from common import finish")
     assert lint(tmp_path, files) == []

@@ -73,8 +73,11 @@ def _class(m: Machine, node: ast.ClassDef) -> None:
         if isinstance(base, Class):
             cls.members.names |= base.members.names
             cls.fields += base.fields
-    annotated = [line.target for line in node.body if isinstance(line, ast.AnnAssign)]
-    cls.fields += [name.id for name in annotated if isinstance(name, ast.Name) and name.id not in cls.fields]
+    for line in node.body:
+        match line:
+            case ast.AnnAssign(ast.Name(name), annotation) if "ClassVar" not in ast.unparse(annotation):
+                if name not in cls.fields:
+                    cls.fields.append(name)
     external = {base.name if isinstance(base, External) else "" for base in bases if not isinstance(base, Class)}
     cls.is_named_tuple = "typing.NamedTuple" in external
     m.scope = cls.members

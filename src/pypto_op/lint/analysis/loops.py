@@ -165,14 +165,11 @@ def statements_in(body: list[ast.stmt], *skipped: type[ast.stmt]) -> Iterator[as
     while pending:
         statement = pending.pop()
         yield statement
-        if hasattr(statement, "body") and not isinstance(statement, (ast.FunctionDef, *skipped)):
-            handlers = [line for handler in getattr(statement, "handlers", []) for line in handler.body]
-            pending += [
-                *statement.body,
-                *getattr(statement, "orelse", []),
-                *getattr(statement, "finalbody", []),
-                *handlers,
-            ]
+        if isinstance(statement, ast.Match):
+            pending += [line for case in statement.cases for line in case.body]
+        elif hasattr(statement, "body") and not isinstance(statement, (ast.FunctionDef, *skipped)):
+            pending += [line for block in ("body", "orelse", "finalbody") for line in getattr(statement, block, ())]
+            pending += [line for handler in getattr(statement, "handlers", ()) for line in handler.body]
 
 
 def _jumps(body: list[ast.stmt]) -> bool:

@@ -17,6 +17,7 @@ from pypto_op.lint.analysis.values import (
     Node,
     Static,
     Symbol,
+    Table,
     Tensor,
     Value,
     contents,
@@ -75,6 +76,8 @@ def _augmented_assignment(m: Machine, node: ast.AugAssign) -> None:
     new = access.operate(m, OPERATORS[type(node.op)], old, operand, node)
     if isinstance(old, Data) and isinstance(new, Data):  # torch changes the tensor itself
         old.sources.append(new)
+    elif isinstance(old, Table):  # `|=` changes the dict itself
+        m.unseen(old)
     bind(m, node.target, new, node)
 
 
@@ -152,16 +155,20 @@ def _with(m: Machine, node: ast.With) -> Exit | None:
 def _try(m: Machine, node: ast.Try) -> Exit | None:
     m.note_syntax(node)
     caught = {getattr(name, "id", "") for handler in node.handlers if handler.type for name in ast.walk(handler.type)}
+    earlier_imports = len(m.program.imports)
     if caught & {"AttributeError", "ImportError", "TypeError"}:  # the body asks what this PyPTO can do
         m.maybe(node.body + node.orelse)
         ending = None
     else:
         ending = m.execute(node.body + node.orelse)
+    imports_pypto = any(event.name.partition(".")[0] == "pypto" for event in m.program.imports[earlier_imports:])
     for handler in node.handlers:
         if handler.name:
             m.store(handler.name, UNKNOWN)
-        if "ImportError" not in caught or not all(isinstance(line, ast.Assign) for line in handler.body):
-            m.maybe(handler.body)  # else it is `pypto = None`, which would hide every use of pypto
+        assigns = [isinstance(line, ast.Assign) for line in handler.body]
+        replaces_import = any(assigns) if imports_pypto else "ImportError" in caught and all(assigns)
+        if not replaces_import:  # `pypto = None` would hide every use of pypto
+            m.maybe(handler.body)
     return m.execute(node.finalbody) or (None if node.handlers and ending is Exit.RAISE else ending)
 
 
