@@ -43,18 +43,19 @@ def role_of(source: Source, imports: list[str]) -> Role:
     op = match["test"] or match["impl"] or match["golden"]
     folder = operator_folder(path.parent)
     if folder is None:
-        in_workspace = Path(os.path.abspath(path)).parent.name == OPERATORS
+        parent = Path(os.path.abspath(path)).parent
+        in_workspace = parent.name == OPERATORS
+        if not in_workspace and _has_another_layout(parent, op):
+            return Role(None)
     else:  # a folder may also hold helpers such as common_impl.py and eval/test_inputs.py
         partner = f"{op}_golden.py" if match["impl"] else f"{op}_impl.py"
         in_workspace = op == folder.name or op.startswith(f"{folder.name}_module") or path.with_name(partner).is_file()
-    if not in_workspace and folder is None and _has_another_layout(Path(os.path.abspath(path)).parent, op):
-        return Role(None)
     if match["test"]:
         imported = [name.split(".") for name in imports]
         is_ours = any(f"{op}_golden" in name[:-1] or name[-1] in (f"{op}_golden", f"{op}_wrapper") for name in imported)
         return Role("test" if in_workspace or is_ours else None, op, in_workspace)
     kind: Literal["impl", "golden"] = "impl" if match["impl"] else "golden"
-    is_ours = source.functions.get(f"{op}_{'wrapper' if match['impl'] else 'golden'}") is not None
+    is_ours = (f"{op}_wrapper" if kind == "impl" else f"{op}_golden") in source.functions
     return Role(kind if in_workspace or is_ours else None, op, in_workspace)
 
 

@@ -21,7 +21,7 @@ from pypto_op.lint.rules import selected, syntax_error, too_complex
 from pypto_op.lint.settings import LintSettings, settings_for
 from pypto_op.lint.source import MAX_BYTES, Source
 from pypto_op.spec.chip_families import DEFAULT_CHIP
-from pypto_op.spec.layout import file_in
+from pypto_op.spec.layout import OPERATORS, file_in
 from pypto_op.spec.python_source import InvalidPythonError, python_text
 
 _SKIPPED_FOLDERS = {"__pycache__", "_debug", "build", "dist", "node_modules", "site-packages"}
@@ -47,7 +47,7 @@ class Linter:
             for file in filter(_is_python, files):
                 collect_if_due()
                 self.file_count += 1
-                if folders[file.parent]:
+                if folders[file.parent]:  # only a folder's rules read a program again
                     programs[file] = self._lint_file(file, findings)
                 else:
                     self._lint_file(file, findings)
@@ -107,7 +107,7 @@ class Linter:
 
     def _engine(self, settings: LintSettings) -> Engine:
         if settings not in self._engines:
-            api_for(settings.target_version)
+            api_for(settings.target_version)  # refuses a bad version
             self._engines[settings] = Engine(selected(settings))
         return self._engines[settings]
 
@@ -123,7 +123,7 @@ def _stated_chips(spec: Path) -> tuple[str, ...]:
 
 
 def _is_python(file: Path) -> bool:
-    return file.suffix in (".py", "") and (file.suffix == ".py" or _has_python_shebang(file))
+    return file.suffix == ".py" or (not file.suffix and _has_python_shebang(file))
 
 
 def _has_python_shebang(path: Path) -> bool:
@@ -152,4 +152,4 @@ def _is_skipped(folder: Path) -> bool:
     """Hidden folders, build products, virtual environments and templates."""
     if folder.name.startswith(".") or "{{" in folder.name or (folder / "pyvenv.cfg").exists():
         return True
-    return folder.name in _SKIPPED_FOLDERS and folder.parent.name != "custom"
+    return folder.name in _SKIPPED_FOLDERS and folder.parent.name != OPERATORS

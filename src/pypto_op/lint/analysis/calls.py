@@ -88,11 +88,11 @@ def enter(m: Machine, function: Function, values: dict[str, Value], *, parsed: b
 
 
 def _follow(m: Machine, function: Function, arguments: Arguments, node: Node, *, parsed: bool = False) -> Value:
-    is_worn = m.run.kernel is None and m.entries[function.node] >= MAX_HOST_ENTRIES and _is_long(function)
+    is_seen_enough = m.run.kernel is None and m.entries[function.node] >= MAX_HOST_ENTRIES and _is_long(function)
     is_too_deep = len(m.stack) >= MAX_DEPTH or m.stack.count(function) >= MAX_RECURSION
     if is_too_deep and m.run.kernel and m.where.certain:
         m.program.gave_up_at = m.program.gave_up_at or node
-    if is_worn or is_too_deep or not m.can_afford(node):
+    if is_seen_enough or is_too_deep or not m.can_afford(node):
         m.unseen(function)
         return _call_unknown(m, arguments)
     signature, parameters = function.signature, function.node.args

@@ -52,11 +52,8 @@ def get_item(m: Machine, container: Value, key: Value, node: Node) -> Value:
     position = integer(key)
     if position is None:
         return join_all(m.run, items.known) if items.complete and isinstance(key, Static) else m.unseen(*items.known)
-    return (
-        items.known[position]
-        if (-len(items.known) if items.complete else 0) <= position < len(items.known)
-        else UNKNOWN
-    )
+    lowest = -len(items.known) if items.complete else 0
+    return items.known[position] if lowest <= position < len(items.known) else UNKNOWN
 
 
 def set_item(m: Machine, container: Value, key: Value, value: Value) -> None:
@@ -102,9 +99,10 @@ def call_method(m: Machine, container: Items | Table, name: str, arguments: Argu
     elif name == "get" and given:
         return _entry(m, container, given[0], given[1] if len(given) > 1 else NONE)
     elif name in ("keys", "values", "items") and container.complete:
-        pairs: list[list[Value]] = [[Const(key), value] for key, value in container.entries.items()]
-        chosen = [Items(pair, kind="tuple") if name == "items" else pair[name == "values"] for pair in pairs]
-        return Items(chosen, kind="iterator")
+        keys: list[Value] = [Const(key) for key in container.entries]
+        values = list(container.entries.values())
+        pairs: list[Value] = [Items(list(pair), kind="tuple") for pair in zip(keys, values, strict=True)]
+        return Items({"keys": keys, "values": values, "items": pairs}[name], kind="iterator")
     return m.unseen(container, *arguments.values)
 
 

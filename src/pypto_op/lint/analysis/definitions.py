@@ -11,6 +11,7 @@ from pypto_op.spec.signature import defaults_of, signature_of
 
 _BINDINGS = {"builtins.staticmethod", "builtins.classmethod", "builtins.property"}
 _PLAIN_BASES = {"builtins.object", "typing.NamedTuple", "torch.nn.Module"}
+_CLASS_MODULES = {"pypto.tensor", "pypto.symbolic_scalar"}  # modules in an import, and classes anywhere else
 
 
 @handles(ast.Import)
@@ -28,19 +29,13 @@ def _import_from(m: Machine, node: ast.ImportFrom) -> None:
     module = "." * node.level + (node.module or "")
     for alias in node.names:
         _note_import(m, f"{module}.{alias.name}", node)
-        if alias.name != "*":
-            # pypto.tensor and pypto.symbolic_scalar are modules here, and classes anywhere else.
-            owner = (
-                "pypto"
-                if module in ("pypto.tensor", "pypto.symbolic_scalar")
-                and alias.name[0].isupper()
-                and not m.api.lacks("pypto", alias.name)
-                else module
-            )
-            m.assign(alias.asname or alias.name, access.get_attribute(m, External(owner), alias.name, alias), node)
-        else:
+        if alias.name == "*":
             for name in m.api.namespaces.get(module, ()):
                 m.assign(name, pypto_calls.member(m, module, name, node), node)
+            continue
+        is_reexported = module in _CLASS_MODULES and alias.name[0].isupper() and not m.api.lacks("pypto", alias.name)
+        owner = External("pypto" if is_reexported else module)
+        m.assign(alias.asname or alias.name, access.get_attribute(m, owner, alias.name, alias), node)
 
 
 def _note_import(m: Machine, name: str, node: Node) -> None:

@@ -20,25 +20,21 @@ from pypto_op.lint.analysis.values import (
     Value,
     contents,
     integer,
+    name_set,
 )
 
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-ALLOCATIONS = _names(
+ALLOCATIONS = name_set(
     """empty empty_like empty_strided zeros zeros_like ones ones_like full full_like new_empty new_zeros new_ones
     new_full rand randn rand_like randn_like randint randperm arange linspace eye tensor"""
 )
 # These return a number, a flag or a description, not a tensor.
-QUERIES = _names(
+QUERIES = name_set(
     """size dim ndimension numel nelement stride item tolist element_size data_ptr storage_offset get_device is_tensor
     is_contiguous is_floating_point is_complex finfo iinfo device dtype Size result_type equal allclose shape ndim"""
 )
 _CASTS = {"float": "float32", "half": "float16", "bfloat16": "bfloat16", "double": "float64", "int": "int32"}
 _CASTS |= {"long": "int64", "bool": "bool", "char": "int8", "short": "int16", "byte": "uint8"}
-_SAME_ELEMENTS = _names(
+_SAME_ELEMENTS = name_set(
     """cpu npu cuda detach clone contiguous reshape reshape_as flatten unflatten squeeze unsqueeze t transpose permute
     narrow select split chunk unbind expand expand_as repeat requires_grad_ movedim swapaxes getitem"""
 )
@@ -47,7 +43,7 @@ PLUMBING = (
     ALLOCATIONS
     | _SAME_ELEMENTS
     | frozenset(_CASTS)
-    | _names(
+    | name_set(
         """to type type_as view view_as as_strided cat concat stack pad copy_ zero_ fill_ numpy from_numpy as_tensor
         asarray array ascontiguousarray astype copy broadcast_to broadcast_tensors npu_format_cast tile ravel
         repeat_interleave squeeze_ unsqueeze_ atleast_1d atleast_2d view_as_real view_as_complex pin_memory"""

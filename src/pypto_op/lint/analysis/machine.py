@@ -170,15 +170,14 @@ class Machine:
             values = [value for value in (names.get(name, old), other_names.get(name, old)) if value is not None]
             self.store(name, join(start.run, values[0], values[-1]))
         may_leave = any(ending and ending is not Exit.RAISE for ending in endings) and start.run.kernel is not None
+        moved_by_both = {tensor: move for tensor, move in one.moved.items() if tensor in other.moved}
         self.where = replace(
             start,
             certain=start.certain and (both_are_traced or not may_leave),
             body=start.body if one.body == other.body == start.body else self.serial(),
             vector_tile=one.vector_tile if one.vector_tile is other.vector_tile else UNKNOWN,
             cube_tile=one.cube_tile if one.cube_tile is other.cube_tile else UNKNOWN,
-            moved=one.moved | other.moved
-            if both_are_traced
-            else {t: w for t, w in one.moved.items() if t in other.moved},
+            moved=one.moved | other.moved if both_are_traced else moved_by_both,
         )
         if None in endings:
             return None

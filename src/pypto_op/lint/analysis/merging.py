@@ -34,7 +34,10 @@ def escape(run: Run, *values: Value) -> None:
         if isinstance(value, Tensor) and not value.escaped:
             value.escaped = True
             run.escapes.append(value)
-            pending += [value.base] if value.base else value.sources if value.kind == "unknown" else []
+            if value.base:
+                pending.append(value.base)
+            elif value.kind == "unknown":  # it may be any of its sources
+                pending += value.sources
         elif isinstance(value, Items):
             value.opened = True
             pending += value.known
@@ -68,7 +71,7 @@ def join(run: Run, first: Value, second: Value) -> Value:
         either.sources = [first, second]
         widen(either, second)
         return either
-    if isinstance(first, Items) and isinstance(second, Items) and _are_flat_twins(first, second):
+    if isinstance(first, Items) and isinstance(second, Items) and _are_flat_and_alike(first, second):
         items = [join(run, *pair) for pair in zip(first.known, second.known, strict=True)]
         return Items(items, first.complete and second.complete, first.kind)
     data = [value for value in (first, second) if isinstance(value, Data)]
@@ -104,7 +107,7 @@ def is_same_constant(first: Value, second: Value) -> bool:
     return isinstance(first, External) and isinstance(second, External) and first.name == second.name
 
 
-def _are_flat_twins(first: Items, second: Items) -> bool:
+def _are_flat_and_alike(first: Items, second: Items) -> bool:
     """Nested lists are not joined item by item, since one may hold itself."""
     alike = first.kind == second.kind and len(first.known) == len(second.known)
     return alike and not any(isinstance(item, Items) for item in first.known)

@@ -9,23 +9,9 @@ from pypto_op.lint.analysis.values import STATIC, UNKNOWN, Axis, Const, Items, S
 MAX_ITEMS = 256
 _MAX_NUMBER = 1 << 128
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor")
 _OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {"min": min, "max": max} | {
-    name: getattr(operator, f"__{name}__")
-    for name in (
-        "add",
-        "sub",
-        "mul",
-        "truediv",
-        "floordiv",
-        "mod",
-        "pow",
-        "lshift",
-        "rshift",
-        "and",
-        "or",
-        "xor",
-        *_COMPARISONS,
-    )
+    name: getattr(operator, f"__{name}__") for name in _ARITHMETIC + _COMPARISONS
 }
 
 

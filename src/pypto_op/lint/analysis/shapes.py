@@ -19,23 +19,21 @@ from pypto_op.lint.analysis.values import (
     integers,
     is_none,
     known_items,
+    name_set,
 )
 
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-ARITHMETIC = _names("add sub mul div maximum minimum")
-COMPARISONS = _names("eq ne lt le gt ge greater")
-BINARY = ARITHMETIC | _names("fmod remainder pow hypot copysign bitwise_and bitwise_or bitwise_xor")
-FLOAT_FUNCTIONS = _names("exp exp2 expm1 log log2 log10 log1p sqrt rsqrt reciprocal")
-UNARY = FLOAT_FUNCTIONS | _names("abs neg relu sign ceil floor trunc round clip sin cos sigmoid softmax rms_norm")
-REDUCTIONS = _names("sum amax amin prod")
+ARITHMETIC = name_set("add sub mul div maximum minimum")
+COMPARISONS = name_set("eq ne lt le gt ge greater")
+BINARY = ARITHMETIC | name_set("fmod remainder pow hypot copysign bitwise_and bitwise_or bitwise_xor")
+FLOAT_FUNCTIONS = name_set("exp exp2 expm1 log log2 log10 log1p sqrt rsqrt reciprocal")
+UNARY = FLOAT_FUNCTIONS | name_set("abs neg relu sign ceil floor trunc round clip sin cos sigmoid softmax rms_norm")
+REDUCTIONS = name_set("sum amax amin prod")
 ELEMENTWISE = BINARY | COMPARISONS | UNARY | {"where", "cast"}
-CREATIONS = _names("full zeros ones")
-VECTOR_OPS = ELEMENTWISE | REDUCTIONS | CREATIONS | _names("clone transpose concat topk expand_clone cumsum var arange")
-MATMULS = _names("matmul scaled_mm")
+CREATIONS = name_set("full zeros ones")
+VECTOR_OPS = (
+    ELEMENTWISE | REDUCTIONS | CREATIONS | name_set("clone transpose concat topk expand_clone cumsum var arange")
+)
+MATMULS = name_set("matmul scaled_mm")
 
 
 def dtype_of(value: Value | None) -> str | None:

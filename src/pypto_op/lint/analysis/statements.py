@@ -136,7 +136,9 @@ def _jump(m: Machine, node: ast.Raise | ast.Break | ast.Continue) -> Exit | None
     m.note_syntax(node)
     if isinstance(node, ast.Raise):
         return Exit.RAISE
-    return None if m.where.parsed else Exit.BREAK if isinstance(node, ast.Break) else Exit.CONTINUE
+    if m.where.parsed:  # the parser refuses the jump, and the code after it is still worth checking
+        return None
+    return Exit.BREAK if isinstance(node, ast.Break) else Exit.CONTINUE
 
 
 @handles(ast.With)

@@ -76,8 +76,9 @@ def get_item(m: Machine, tensor: Tensor, key: Value, node: Node) -> Value:
     keys, complete = _keys_by_axis(tensor, key)
     if not all(isinstance(part, Slice | Symbol | Const | Static) and not _gathers(part) for part in keys):
         return _unclear_item(m, tensor, key, node)
-    if not any(isinstance(part, Slice) for part in keys) or (tensor.rank is None and not _has_slice(key)):
-        if complete and not any(isinstance(part, Slice) for part in keys) and tensor.dtype == "INT32":
+    keeps_an_axis = any(isinstance(part, Slice) for part in keys)
+    if not keeps_an_axis or (tensor.rank is None and not _has_slice(key)):
+        if complete and not keeps_an_axis and tensor.dtype == "INT32":
             m.run.escapes.append(tensor)
             return fresh_symbol(m.serial())
         if tensor.dtype in (None, "INT32"):

@@ -302,3 +302,7 @@ def contents(values: Iterable[Value]) -> list[Value]:
         else:
             found.append(value)
     return found
+
+
+def name_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())

@@ -41,11 +41,11 @@ class Api:
 def installed_version() -> str:
     """By its files, since 9.1.0 and master both call themselves 0.2.1. With no PyPTO in sight, the one on PyPI."""
     spec = importlib.util.find_spec("pypto")
-    marks = {"pil/compile_pipeline.py": "master", "_build_online.py": "9.1.0"}
-    found = (
-        name for file, name in marks.items() if spec and spec.origin and (Path(spec.origin).parent / file).exists()
-    )
-    return next(found, PROBED_VERSION)
+    if spec and spec.origin:
+        for file, version in (("pil/compile_pipeline.py", "master"), ("_build_online.py", "9.1.0")):
+            if (Path(spec.origin).parent / file).exists():
+                return version
+    return PROBED_VERSION
 
 
 @cache

@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 
 from pypto_op.lint.analysis.events import Op
-from pypto_op.lint.analysis.shapes import dtype_of
+from pypto_op.lint.analysis.shapes import CREATIONS, dtype_of
 from pypto_op.lint.analysis.values import Const, Tensor, integer, known_items
 from pypto_op.lint.rule import Problem, Rule
 from pypto_op.spec import device_limits
 from pypto_op.spec.chip_families import CHIP_FAMILIES, DEFAULT_CHIP
 from pypto_op.spec.device_limits import OperationCall, TensorType
 from pypto_op.spec.device_rules import LIMITS
-
-_CREATIONS = ("full", "zeros", "ones")
 
 
 def limit_rule(name: str, bad: dict[str, str], good: dict[str, str]) -> Rule:
@@ -38,7 +36,7 @@ def limit_rule(name: str, bad: dict[str, str], good: dict[str, str]) -> Rule:
 
 def _call(op: Op) -> OperationCall:
     index = op.args.get("index", op.args.get("condition"))
-    data = [op.result] if op.name in _CREATIONS else [each for each in op.operands if each is not index]
+    data = [op.result] if op.name in CREATIONS else [each for each in op.operands if each is not index]
     operands = [_operand(each) for each in data[: 2 if op.name == "matmul" else None] if isinstance(each, Tensor)]
     tile = op.where.vector_tile
     sizes = tuple(map(integer, known_items(tile.args["sizes"]))) if isinstance(tile, Op) else ()

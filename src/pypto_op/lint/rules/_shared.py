@@ -79,8 +79,10 @@ def walks(event: Op | Write) -> Iterator[tuple[Tensor, int, Symbol, Loop]]:
     tensor, offsets = (
         (event.args.get("input"), event.args.get("offsets")) if isinstance(event, Op) else (event.target, event.offsets)
     )
-    for axis, offset in enumerate(known_items(offsets) if isinstance(tensor, Tensor) else ()):
-        if type(offset) is Symbol and isinstance(tensor, Tensor):
+    if not isinstance(tensor, Tensor):
+        return
+    for axis, offset in enumerate(known_items(offsets)):
+        if type(offset) is Symbol:
             yield from ((tensor, axis, offset, loop) for loop in enclosing_loops(event) if loop in offset.atoms)
 
 

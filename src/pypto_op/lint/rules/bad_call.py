@@ -46,8 +46,10 @@ def check_loop(event: ApiCall) -> Iterator[Problem]:
     if given.complete and not 1 <= len(given.positional) <= 3:
         yield Problem(f"`{event.name}` takes one to three positional arguments, so this raises TypeError")
     for keyword in given.keywords:
-        meant = keyword not in _LOOP_KEYWORDS and closest(keyword, _LOOP_KEYWORDS, cutoff=0.7)
-        if meant or (keyword not in _LOOP_KEYWORDS and event.where.run.old_front_end):
+        if keyword in _LOOP_KEYWORDS:
+            continue
+        meant = closest(keyword, _LOOP_KEYWORDS, cutoff=0.7)
+        if meant or event.where.run.old_front_end:
             fix = f"Write `{meant}`." if meant else f"Its keywords are {', '.join(_LOOP_KEYWORDS)}."
             is_uncertain = keyword == "parallel" or not event.where.run.old_front_end
             yield Problem(

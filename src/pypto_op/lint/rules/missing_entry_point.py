@@ -27,10 +27,9 @@ def check(event: Finished) -> Iterator[Problem]:
     wrapper = f"{role.op}_wrapper"
     kernels = [kernel for kernel in program.kernels if not kernel.inline]
     if not kernels and not _may_have_unseen_kernel(program):
-        functions = [node for node in program.source.tree.body if isinstance(node, ast.FunctionDef)]
-        meant = max(reversed(functions), key=_resemblance_to_kernel, default=None)
+        meant = max(reversed(program.source.functions.values()), key=_resemblance_to_kernel, default=None)
         yield Problem("no function here is a jit kernel, so nothing is compiled for the NPU", meant)
-    if role.in_workspace and not _is_defined(program, wrapper):
+    if role.in_workspace and program.globals.find(wrapper) is None and not _imports_all_of_an_impl(program):
         message = f"there is no `{wrapper}`, so the operator cannot be called or verified"
         yield Problem(
             message,
@@ -44,7 +43,7 @@ def _may_have_unseen_kernel(program: Program) -> bool:
     return (
         program.gave_up_at is not None
         or any(not is_harmless(call.name) and not call.name.endswith("_golden") for call in program.calls)
-        or any(event.name.endswith("_impl.*") for event in program.imports)
+        or _imports_all_of_an_impl(program)
     )
 
 
@@ -53,5 +52,5 @@ def _resemblance_to_kernel(function: ast.FunctionDef) -> tuple[bool, bool, bool]
     return function.name.endswith("kernel"), has_shapes, not function.name.endswith("_wrapper")
 
 
-def _is_defined(program: Program, name: str) -> bool:
-    return program.globals.find(name) is not None or any(event.name.endswith("_impl.*") for event in program.imports)
+def _imports_all_of_an_impl(program: Program) -> bool:
+    return any(event.name.endswith("_impl.*") for event in program.imports)

@@ -37,28 +37,28 @@ def check(folder: Folder) -> Iterator[Problem]:
         )
     for function, signature, path in functions.values():
         if manifest and manifest.inputs:
-            problem = _difference(signature, list(manifest.inputs), list(manifest.default_params), "SPEC.md")
+            problem = _difference_from_spec(signature, list(manifest.inputs), list(manifest.default_params))
         elif path == operator.impl and "golden" in functions:
             # With no declared inputs the two are matched by position, as older folders expect.
-            problem = _count_difference(signature, functions["golden"][1])
+            problem = _difference_from_golden(signature, functions["golden"][1])
         else:
             problem = None
         if problem:
             yield Problem(f"`{function.name}` {problem}", function, path=path)
 
 
-def _difference(signature: Signature, inputs: list[str], scalars: list[str], origin: str) -> str | None:
+def _difference_from_spec(signature: Signature, inputs: list[str], scalars: list[str]) -> str | None:
     if signature.takes_more_positional or signature.takes_more_keywords:
         return None
     if absent := [name for name in inputs + scalars if name not in signature.names]:
-        return f"has no parameter `{absent[0]}`, which {origin} declares"
+        return f"has no parameter `{absent[0]}`, which SPEC.md declares"
     if [name for name in signature.names if name in inputs] != inputs:
-        return f"takes its inputs in another order than {origin}: {', '.join(inputs)}"
+        return f"takes its inputs in another order than SPEC.md: {', '.join(inputs)}"
     extra = [name for name in signature.required if name not in inputs + scalars]
-    return f"needs `{extra[0]}`, which {origin} does not declare" if extra else None
+    return f"needs `{extra[0]}`, which SPEC.md does not declare" if extra else None
 
 
-def _count_difference(wrapper: Signature, reference: Signature) -> str | None:
+def _difference_from_golden(wrapper: Signature, reference: Signature) -> str | None:
     if any(signature.takes_more_positional or signature.takes_more_keywords for signature in (wrapper, reference)):
         return None
     if len(wrapper.required) > len(reference.names) or len(reference.required) > len(wrapper.names):

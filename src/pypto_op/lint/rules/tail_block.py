@@ -43,14 +43,10 @@ def check_view(op: Op) -> Iterator[Problem]:
                     f"the trip count rounds down, so a short last block of {label(tensor)} is never processed",
                     loop.node,
                 )
-        elif (
-            not op.is_slice
-            and is_none(op.args.get("valid_shape"))
-            and (
-                (isinstance(tensor.size(axis), Symbol) and not _counts_whole_blocks(loop, offset)) or (overrun or 0) > 0
-            )
-        ):
-            yield Problem(f"the last block of {label(tensor)} may be short, but the view has no `valid_shape`")
+        elif not op.is_slice and is_none(op.args.get("valid_shape")):
+            may_overrun = isinstance(tensor.size(axis), Symbol) and not _counts_whole_blocks(loop, offset)
+            if may_overrun or (overrun or 0) > 0:
+                yield Problem(f"the last block of {label(tensor)} may be short, but the view has no `valid_shape`")
 
 
 @rule.on(Op, "reshape")

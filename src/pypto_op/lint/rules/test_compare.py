@@ -32,24 +32,24 @@ def check(event: Finished) -> Iterator[Problem]:
     program = event.where.run.program
     if event.role.kind != "test":
         return
+    has_comparator = bool(comparisons(program))
     problems = [
         Problem("the difference is judged by a bare threshold", found.node, is_uncertain=True)
         for found in program.events
-        if isinstance(found, Assertion) and (isinstance(found.node, ast.Assert) or not comparisons(program))
+        if isinstance(found, Assertion) and (isinstance(found.node, ast.Assert) or not has_comparator)
     ]
     loose = [
         call
         for call in program.calls
         if call.name.endswith((".allclose", ".isclose")) and not call.name.startswith("math.")
     ]
-    problems += [Problem(f"`{call.name}` says nothing about a mismatch", call.node, True) for call in loose]
-    if not problems and not comparisons(program) and not uses_runner(program):
-        wrapper_calls = [call.node for call in program.calls if call.name.endswith("_wrapper")]
-        if not _compares_by_hand(program):
-            problems = [
-                Problem("the test never compares the result with the golden's", next(iter(wrapper_calls), None))
-            ]
+    problems += [
+        Problem(f"`{call.name}` says nothing about a mismatch", call.node, is_uncertain=True) for call in loose
+    ]
     yield from problems
+    if not (problems or has_comparator or uses_runner(program) or _compares_by_hand(program)):
+        wrapper_call = next((call.node for call in program.calls if call.name.endswith("_wrapper")), None)
+        yield Problem("the test never compares the result with the golden's", wrapper_call)
 
 
 def _compares_by_hand(program: Program) -> bool:

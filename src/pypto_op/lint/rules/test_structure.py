@@ -28,11 +28,10 @@ def check(event: Finished) -> Iterator[Problem]:
     role = event.role
     if role.kind != "test":
         return
-    functions = {node.name for node in program.source.tree.body if isinstance(node, ast.FunctionDef)}
     lacks = [
         f"`test_{role.op}_l{level}`"
         for level in (0, 1)
-        if not any(re.fullmatch(rf"test_.*_(l|level){level}(_.*)?", name) for name in functions)
+        if not any(re.fullmatch(rf"test_.*_(l|level){level}(_.*)?", name) for name in program.source.functions)
     ]
     if not uses_runner(program):
         yield from _verdict_problems(program)

@@ -26,12 +26,13 @@ BF16_RTOL_LIMIT = 8e-3
 @rule.on(Finished)
 def check(event: Finished) -> Iterator[Problem]:
     program = event.where.run.program
-    for call in comparisons(program) if event.role.kind == "test" else ():
-        first = 3 if call.name.endswith("detailed_tensor_compare") else 2
-        is_bf16 = re.search("bfloat16|bf16", program.source.text, re.IGNORECASE)
-        for position, (name, limit) in enumerate(
-            {"rtol": BF16_RTOL_LIMIT if is_bf16 else LIMIT, "atol": LIMIT}.items(), first
-        ):
+    if event.role.kind != "test":
+        return
+    is_bf16 = re.search("bfloat16|bf16", program.source.text, re.IGNORECASE)
+    limits = {"rtol": BF16_RTOL_LIMIT if is_bf16 else LIMIT, "atol": LIMIT}
+    for call in comparisons(program):
+        rtol_position = 3 if call.name.endswith("detailed_tensor_compare") else 2
+        for position, (name, limit) in enumerate(limits.items(), rtol_position):
             given = call.arguments.get(position, name)
             if isinstance(given, Const) and isinstance(given.value, int | float) and given.value > limit:
                 yield Problem(f"{name} is {given.value:g}, looser than the customary {limit:g}", call.node)
