@@ -8,6 +8,7 @@ from pypto_op.lint.linter import Linter
 
 HERE = Path(__file__).parent
 SAMPLES = sorted((HERE / "samples").glob("*.py"))
+LOSES_THE_OUTPUT = {"output-rebind", "write-through-view"}  # so output-never-written may come with these
 
 
 def write(folder, files):
@@ -31,10 +32,17 @@ def labels(text):
     return {(number, mark[2], "error" if mark[1] == "expect" else "warning") for number, mark in marks if mark}
 
 
+def without_implied(findings, expected_rules):
+    implied = "output-never-written" if LOSES_THE_OUTPUT & expected_rules else None
+    return [found for found in findings if found.rule != implied]
+
+
 def variants(name):
     """The programs of variants/<name>.txt by title. `KERNEL:` stands for a kernel's head; a wrapper is supplied."""
     _, *parts = re.split(r"^--- (.*)\n", (HERE / "variants" / f"{name}.txt").read_text(), flags=re.MULTILINE)
-    return {title: _program(text) for title, text in zip(parts[::2], parts[1::2], strict=True)}
+    programs = {title: _program(text) for title, text in zip(parts[::2], parts[1::2], strict=True)}
+    assert len(programs) == len(parts) // 2, "two variants have the same title"
+    return programs
 
 
 def _program(text):

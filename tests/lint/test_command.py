@@ -139,7 +139,7 @@ CHINESE = BAD.replace("y.add(1.0)", '"加一"; y.add(1.0)  # 注释')
         f"#\n{CHINESE}".replace("\n", "\r").encode(),
         f"#\f\u2028\n{CHINESE}".encode(),
         f"# -*- coding: gbk -*-\n{CHINESE}".encode("gbk"),
-        f"#\n{CHINESE}".replace("    ", "\t").replace("\t", "\t" * 4).encode(),
+        f"#\n{CHINESE}".replace("    ", "\t" * 4).encode(),
     ],
     ids=["bom", "crlf", "cr", "odd separators", "gbk", "tabs"],
 )

@@ -1,5 +1,6 @@
 """What the rules say would happen does happen, on the real PyPTO."""
 
+import functools
 import math
 import tempfile
 from pathlib import Path
@@ -53,10 +54,11 @@ def backend():
         yield started
 
 
-@pytest.fixture
-def run(backend, tmp_path):
-    def outcome(files, rows=64):
-        (path,) = write(tmp_path, files)
+@pytest.fixture(scope="module")
+def run(backend, tmp_path_factory):
+    @functools.cache  # many rules have the same good example
+    def outcome(source, rows=64):
+        (path,) = write(tmp_path_factory.mktemp("program"), {"demo_impl.py": source})
         with backend.using(sanitize=False):
             return backend.run(call_wrapper, str(path), rows)
 
@@ -70,19 +72,19 @@ def is_complete(outcome):
 @pytest.mark.parametrize("rule", CLAIMING.values(), ids=CLAIMING)
 def test_the_good_example_works_and_the_bad_one_does_not(rule, run):
     rows = 70 if "DYNAMIC" in rule.good["demo_impl.py"] else 64
-    good, bad = run(rule.good, rows), run(rule.bad, rows)
+    good, bad = run(rule.good["demo_impl.py"], rows), run(rule.bad["demo_impl.py"], rows)
     assert is_complete(good), good.failure
     assert not is_complete(bad) or bad.value != pytest.approx(good.value, abs=1e-3)
 
 
 @pytest.mark.parametrize("source", BROKEN.values(), ids=BROKEN)
 def test_an_error_means_that_the_program_fails(source, run):
-    outcome = run({"demo_impl.py": source})
+    outcome = run(source)
     assert not is_complete(outcome)
     assert outcome.failure is None or outcome.failure.kind not in ("host", "timeout", "memory")
 
 
 @pytest.mark.parametrize("title", WORKING)
 def test_code_that_gets_no_finding_works(title, run):
-    outcome = run({"demo_impl.py": WORKING[title]})
+    outcome = run(WORKING[title])
     assert is_complete(outcome) == (title not in REFUSED), outcome.failure

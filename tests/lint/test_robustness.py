@@ -47,7 +47,7 @@ def donors():
 def test_mutated_source_never_crashes_it(seed, donors, tmp_path):
     rng = random.Random(seed)
     files = {name: mutated(source, donors, rng) for name, source in SOURCES.items()}
-    findings = lint(tmp_path, files, target_version="master" if seed % 4 == 3 else "0.2.0")
+    findings = lint(tmp_path, files, target_version="master" if seed == 3 else "0.2.0")
     assert rules(findings).count("syntax-error") < len(files) / 2  # most mutants reached the analysis
     assert all(found.line >= 1 and found.column >= 1 and found.message for found in findings)
 

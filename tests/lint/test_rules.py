@@ -6,7 +6,7 @@ import runpy
 
 import pytest
 from editing import edit
-from lint.linting import HERE, SAMPLES, labels, lint, rules, variants, write
+from lint.linting import HERE, SAMPLES, labels, lint, rules, without_implied, write
 
 from pypto_op.lint import examples
 from pypto_op.lint.api import TABLES, installed_version
@@ -15,7 +15,6 @@ from pypto_op.lint.rules import RULES
 from pypto_op.scaffold.answers import kinds
 
 ROOT = HERE.parents[1]
-IMPLIED = {"output-rebind": "output-never-written", "write-through-view": "output-never-written"}
 COMPARISON = "assert_allclose(got, want, rtol=1e-3, atol=1e-3)"
 OWN_DEVICE = 'torch.npu.set_device(int(os.environ["TILE_FWK_DEVICE_ID"]))'
 
@@ -24,8 +23,7 @@ OWN_DEVICE = 'torch.npu.set_device(int(os.environ["TILE_FWK_DEVICE_ID"]))'
 def test_a_sample_gets_its_label_and_nothing_else(sample, tmp_path):
     text = sample.read_text()
     expected = {(line, rule) for line, rule, _ in labels(text)}
-    implied = {IMPLIED.get(rule) for _, rule in expected}
-    findings = [found for found in lint(tmp_path, {sample.name: text}) if found.rule not in implied]
+    findings = without_implied(lint(tmp_path, {sample.name: text}), {rule for _, rule in expected})
     assert {(found.line, found.rule) for found in findings} == expected
     lesser = {"test-compare": "warning"}  # its samples do compare, by a bare threshold
     assert all(found.severity == lesser.get(found.rule, RULES[found.rule].severity) for found in findings)
@@ -220,12 +218,5 @@ def test_work_in_progress_gets_only_warnings(tmp_path):
     assert {re.sub(".*/demo/", "", found.path) for found in findings} >= {"demo_impl.py", "eval/test_cases.json"}
 
 
-def test_variants_have_distinct_titles():
-    for name in ("violations", "working"):
-        assert len(variants(name)) == (HERE / "variants" / f"{name}.txt").read_text().count("\n--- ") + 1
-
-
-@pytest.mark.parametrize(("target", "expected"), [("0.2.0", ["output-rebind"]), ("master", [])])
-def test_the_new_front_end_stores_a_rebound_output(target, expected, tmp_path):
-    found = rules(lint(tmp_path, examples.impl("out = x + 1.0"), target_version=target))
-    assert [rule for rule in found if rule != "output-never-written" or not expected] == expected
+def test_the_new_front_end_stores_a_rebound_output(tmp_path):
+    assert lint(tmp_path, RULES["output-rebind"].bad, target_version="master") == []

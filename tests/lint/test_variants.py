@@ -1,20 +1,17 @@
 """Each rule phrased less directly, and working code that resembles a violation."""
 
 import pytest
-from lint.linting import labels, lint, variants
+from lint.linting import labels, lint, variants, without_implied
 
 VIOLATIONS, WORKING = variants("violations"), variants("working")
-LOSES_THE_OUTPUT = {"output-rebind", "write-through-view"}
 
 
 @pytest.mark.parametrize("source", VIOLATIONS.values(), ids=VIOLATIONS)
 def test_a_violation_is_found_where_it_is_and_nothing_else(source, tmp_path):
     expected = labels(source)
-    found = {(found.line, found.rule, found.severity) for found in lint(tmp_path, {"demo_impl.py": source})}
-    if any(rule in LOSES_THE_OUTPUT for _, rule, _ in expected):
-        found = {item for item in found if item[1] != "output-never-written"}
+    findings = without_implied(lint(tmp_path, {"demo_impl.py": source}), {rule for _, rule, _ in expected})
     assert expected
-    assert found == expected
+    assert {(found.line, found.rule, found.severity) for found in findings} == expected
 
 
 @pytest.mark.parametrize("target", ["0.2.0", "master"])
