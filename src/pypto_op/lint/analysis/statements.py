@@ -157,13 +157,12 @@ def _with(m: Machine, node: ast.With) -> Exit | None:
 def _try(m: Machine, node: ast.Try) -> Exit | None:
     m.note_syntax(node)
     caught = {getattr(name, "id", "") for handler in node.handlers if handler.type for name in ast.walk(handler.type)}
-    earlier_imports = len(m.program.imports)
     if caught & {"AttributeError", "ImportError", "TypeError"}:  # the body asks what this PyPTO can do
         m.maybe(node.body + node.orelse)
         ending = None
     else:
         ending = m.execute(node.body + node.orelse)
-    imports_pypto = any(event.name.partition(".")[0] == "pypto" for event in m.program.imports[earlier_imports:])
+    imports_pypto = any(each.name.partition(".")[0] == "pypto" and each.node in node.body for each in m.program.imports)
     for handler in node.handlers:
         if handler.name:
             m.store(handler.name, UNKNOWN)
