@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from standins.ascend import package, write
+from versions import PYPTO
 
 from pypto_op.cli.main import main
 
@@ -63,25 +65,31 @@ def test_a_failed_compile_shows_its_cause_and_sim_mode_is_pointed_out(folder):
 GRAPH = """\
 import sys, pypto, torch
 
-x, y = pypto.tensor([20, 16], pypto.DT_FP32), pypto.tensor([20, 16], pypto.DT_FP32)
-pypto.runtime._device_init()
-with pypto.function("halves", x, y):
-    pypto.set_vec_tile_shapes(8, 16)
-    for i in pypto.loop(int(sys.argv[1])):
-        pypto.assemble(pypto.view(x, [8, 16], [i * 8, 0]) * 0.5, [i * 8, 0], y)
-given, result = torch.rand(20, 16), torch.zeros(20, 16)
-pypto.runtime._device_run_once_data_from_host(pypto.from_torch(given), pypto.from_torch(result))
-pypto.runtime._device_fini()
-assert torch.equal(result, given * 0.5), "wrong values"
+def halve(blocks, step, **options):
+    x, y = pypto.tensor([20, 16], pypto.DT_FP32), pypto.tensor([20, 16], pypto.DT_FP32)
+    pypto.runtime._device_init()
+    with pypto.function("halves", x, y):
+        pypto.set_vec_tile_shapes(8, 16)
+        for i in pypto.loop(blocks, **options):
+            pypto.assemble(pypto.view(x, [8, 16], [i * step, 0]) * 0.5, [i * step, 0], y)
+    given, result = torch.rand(20, 16), torch.zeros(20, 16)
+    pypto.runtime._device_run_once_data_from_host(pypto.from_torch(given), pypto.from_torch(result))
+    pypto.runtime._device_fini()
+    print(torch.equal(result, given * 0.5))
+
+for blocks in sys.argv[1:]:
+    halve(int(blocks), step=8)
+halve(4, step=4, parallel=True)
 """
 
 
-@pytest.mark.parametrize(("blocks", "code"), [("3", 0), ("2", 1)])
-def test_the_graph_api_computes_values_also_in_a_module(folder, blocks, code):
+def test_the_graph_api_computes_values_and_finds_hazards_also_in_a_module(folder):
     write(folder / "graph.py", GRAPH)
-    result = run(folder, "-m", "graph", blocks)
-    assert (result.returncode, "wrong values" in result.stderr) == (code, bool(code)), result.stderr
-    assert "1 kernel ran on PyPTO's CPU interpreter (halves)" in result.stderr
+    result = run(folder, "--sanitize", "-m", "graph", "3", "2")
+    code, severity = (0, "warning") if PYPTO == "0.2.0" else (1, "error")  # 0.2.0 ignores `parallel`
+    assert (result.returncode, result.stdout.split()) == (code, ["True", "False", "True"]), result.stderr
+    assert re.search(rf"{severity}: graph.py:.*\[parallel-dependency\]", result.stderr)
+    assert "3 kernels ran on PyPTO's CPU interpreter (halves)" in result.stderr
 
 
 def test_a_python_process_that_the_script_starts_is_mapped(folder):

@@ -26,7 +26,6 @@ from pypto_op.worker.adapter.repairs import limits
 from pypto_op.worker.adapter.tracing.hooks import current_site
 from pypto_op.worker.adapter.tracing.observers import observing
 from pypto_op.worker.adapter.tracing.tracer import Tracer
-from pypto_op.worker.checks.findings import reported
 from pypto_op.worker.checks.hazards import hazards
 from pypto_op.worker.checks.sanitizer import sanitize
 from pypto_op.worker.checks.trace import Trace
@@ -104,9 +103,7 @@ class GraphApi:
             raise kernel_failure(error, graph.launch) from error
         graph.interpretation.check_finished()
         launch = graph.launch
-        launch.findings = reported(
-            [*launch.findings, *hazards(launch), *sanitize(launch, {})], self._launcher.options.strict
-        )
+        launch.findings = self._launcher.as_reported([*launch.findings, *hazards(launch), *sanitize(launch, {})])
         return launch
 
     def _end(self) -> None:

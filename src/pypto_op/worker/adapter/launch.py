@@ -142,7 +142,7 @@ class Launcher:
                 failure.findings = reported(failure.findings, strict=False)
                 self._fatal = failure
                 raise
-            launch.findings = reported([*map(_for_this_version, launch.findings), *warnings], self.options.strict)
+            launch.findings = self.as_reported([*launch.findings, *warnings])
             self.count += 1
             self._launches.append(launch)
             if self._provenance:
@@ -179,6 +179,9 @@ class Launcher:
         broken = [] if self.mode == "npu" else broken_limits(launch, self.chips, internals.version)
         found = reported(broken, strict=False)
         return Failure("device_limit", f"{found[0].message} [{found[0].rule}]", found[0].site, found) if found else None
+
+    def as_reported(self, findings: Sequence[SanitizerFinding]) -> list[SanitizerFinding]:
+        return reported(map(_for_this_version, findings), self.options.strict)
 
     def _interpret(self, launch: Trace, kernel: Any, tensors: Tensors, definitions: Sequence[Any]) -> None:
         """The kernel is recorded twice, so that neither a repair nor a probe is among what the compiler checks."""
