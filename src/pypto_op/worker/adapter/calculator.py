@@ -21,6 +21,7 @@ from pypto_op.worker.adapter.versions import native_scalar, scalar
 
 _VIEW_MARK, _CAST_MARK = 1 << 44, 256
 _FAILED, _COMPUTED, _LEFT_TO_CALCULATOR = range(3)
+_TENSOR, _REAL = 0, 1  # the kinds of a value; any other is whole
 
 
 class Operand(ctypes.Structure):
@@ -47,7 +48,9 @@ class _Value(ctypes.Structure):
 
     def get(self) -> torch.Tensor | float | None:
         """None for an optional tensor that was left out."""
-        return [self.tensor.tensor() if self.tensor.data else None, self.real, self.whole][self.kind]  # type: ignore[no-any-return]
+        if self.kind == _TENSOR:
+            return self.tensor.tensor() if self.tensor.data else None
+        return float(self.real) if self.kind == _REAL else int(self.whole)
 
 
 # It takes the entry's arguments, outputs first, and returns NotImplemented to leave the work to the calculator.

@@ -32,11 +32,16 @@ def describe_exception(error: BaseException) -> Failure:
         )
     if isinstance(error, SystemExit):
         return Failure("exception", f"called sys.exit({error.code!r}) before there was a result", site_of(error))
-    frames = traceback.extract_tb(error.__traceback__)
-    is_refusal = isinstance(error, AssertionError) or any((last.line or "").startswith("raise") for last in frames[-1:])
-    deliberate = is_refusal and is_users(frames[-1].filename)
     text = ": ".join(filter(None, [type(error).__name__, plain_text(error)]))
-    return Failure("exception", text, site_of(error), deliberate=deliberate, exception=type(error).__name__)
+    return Failure("exception", text, site_of(error), deliberate=_is_deliberate(error), exception=type(error).__name__)
+
+
+def _is_deliberate(error: BaseException) -> bool:
+    """Whether the user's own code raised or asserted it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    if not frames or not is_users(frames[-1].filename):
+        return False
+    return isinstance(error, AssertionError) or (frames[-1].line or "").startswith("raise")
 
 
 def chain(error: BaseException) -> list[BaseException]:

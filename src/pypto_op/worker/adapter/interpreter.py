@@ -1,12 +1,12 @@
 """Having PyPTO compile a kernel without a device, and having its own interpreter compute one."""
 
-import contextlib
-import functools
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import pypto
 import torch
@@ -35,7 +35,7 @@ class Interpretation(Observer):
     """Repairs a kernel while it is recorded. PyPTO interprets it when the recording ends."""
 
     def __init__(self, tracer: Tracer, chip: str) -> None:
-        _leave_staging_to_us()
+        internals.skip_staging()
         self.tensors: Sequence[Any] = ()  # from `pypto.from_torch`; they must be set before the recording ends
         self.is_recorded = False
         self.callbacks = callbacks = Callbacks()
@@ -107,15 +107,5 @@ def _compile(
         kernel._runtime_options, kernel._host_options, kernel._verify_options = saved
 
 
-@contextlib.contextmanager
-def _without_cost_model() -> Iterator[None]:
-    stock, jit_class._run_with_cpu = jit_class._run_with_cpu, lambda *arguments: None
-    try:
-        yield
-    finally:
-        jit_class._run_with_cpu = stock
-
-
-@functools.cache
-def _leave_staging_to_us() -> None:
-    internals.skip_staging()
+def _without_cost_model() -> AbstractContextManager[object]:
+    return mock.patch.object(jit_class, "_run_with_cpu", lambda *arguments: None)

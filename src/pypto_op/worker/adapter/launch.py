@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import pypto
 import torch
@@ -23,7 +24,7 @@ from pypto_op.worker.adapter.kernel_failure import interpreter_failure, kernel_f
 from pypto_op.worker.adapter.repairs import limits
 from pypto_op.worker.adapter.tracing import hooks
 from pypto_op.worker.adapter.tracing.observers import Observer, observing
-from pypto_op.worker.adapter.tracing.steering import Steering
+from pypto_op.worker.adapter.tracing.steering import Steering, note_argument_values
 from pypto_op.worker.adapter.tracing.tracer import PROBE, MatmulFinder, Tracer
 from pypto_op.worker.adapter.versions import internals
 from pypto_op.worker.checks import poison
@@ -34,8 +35,6 @@ from pypto_op.worker.checks.sanitizer import sanitize
 from pypto_op.worker.checks.trace import Argument, Trace
 
 Tensors = Sequence[torch.Tensor]
-_FLOATS = (torch.float32, torch.float16, torch.bfloat16)
-_SMALL_ARGUMENT = 1024  # elements
 
 
 class Launcher:
@@ -84,10 +83,7 @@ class Launcher:
             names.append(kernel._original_func.__code__.co_name)
             _on_device(kernel, *arguments)
 
-        with contextlib.ExitStack() as stack:
-            stack.callback(setattr, jit_class, "_execute_kernel", jit_class._execute_kernel)
-            jit_class._execute_kernel = launch
-            stack.enter_context(working_in(self.folder))
+        with mock.patch.object(jit_class, "_execute_kernel", launch), working_in(self.folder):
             yield names
 
     def _reported_launch(self, kernel: Any, *arguments: Any) -> None:
@@ -154,25 +150,23 @@ class Launcher:
         """The kernel as it was written. In npu mode it also runs."""
         tracer = Tracer(launch, probing=False)
         execute = {"cpu": interpreter.check, "sim": interpreter.simulate, "npu": _on_device}[self.mode]
-        others = [] if self.mode == "cpu" else [make(tracer) for make in self.observers]
+        observers: list[Observer] = [tracer, Steering(tracer)] if hooks.are_installed() else [MatmulFinder(launch)]
+        if self.mode != "cpu":  # there, they see the recording that is interpreted
+            observers += [make(tracer) for make in self.observers]
         try:
-            with observing(*([tracer, Steering(tracer)] if hooks.are_installed() else [MatmulFinder(launch)]), *others):
+            with observing(*observers):
                 execute(kernel, tensors, definitions)
         except Exception as error:
             refusal = self.broken_limit(launch) or (self.mode == "cpu" and limits.refusal(launch))
             raise refusal or kernel_failure(error, launch) from error
         if refusal := self.broken_limit(launch):
             raise refusal
-        launch.findings = [] if self.mode == "npu" else hazards(launch)
         if self.mode == "npu":  # where PyPTO records a kernel for its first launch only
-            self._multiplying |= {launch.site} if launch.multiplies_matrices else set()
+            if launch.multiplies_matrices:
+                self._multiplying.add(launch.site)
             launch.multiplies_matrices = launch.site in self._multiplying
-        small = [
-            each.cpu().float() for each in tensors if each.dtype in _FLOATS and 0 < each.numel() <= _SMALL_ARGUMENT
-        ]
-        launch.bounds.update(float(each.max()) for each in small if each.min() == each.max())  # from the wrapper
-        for argument, lengths in launch.lengths.items():
-            lengths.values = tensors[argument].flatten().tolist()
+        launch.findings = [] if self.mode == "npu" else hazards(launch)
+        note_argument_values(launch, tensors)
 
     def broken_limit(self, launch: Trace) -> Failure | None:
         """PyPTO's own refusal, where it has one, names no legal form. On a device, the device decides."""
@@ -199,16 +193,13 @@ class Launcher:
             with observing(*observers), reading_probes(tracer), debugger.ignoring_breakpoints():
                 interpreter.interpret(interpretation, kernel, tensors, definitions)
         except Exception as error:
-            if (
-                isinstance(error, Failure) and error.message == disk.SIZE_LIMIT
-            ):  # half a trace shows faults that are none
-                raise
+            if isinstance(error, Failure) and error.message == disk.SIZE_LIMIT:
+                raise  # half a trace shows faults that are none
             failure = interpreter_failure(error, launch, interpretation, self.probing)
             findings = sanitize(launch, poisoned, finished=False)
-            is_explained = any(finding.kind == "out_of_bounds" for finding in findings)
-            failure.findings = (
-                (findings if is_explained else failure.findings + findings) + unchanged.findings + launch.findings
-            )
+            if any(finding.kind == "out_of_bounds" for finding in findings):
+                failure.findings = []  # the sanitizer's account is the more exact
+            failure.findings = [*failure.findings, *findings, *unchanged.findings, *launch.findings]
             raise failure from error
         if any(finding.rule == "bad-index" for finding in launch.findings):  # the interpreter's copy was the user's own
             for position in indices.keys() - {each.writes.argument for each in launch.operations if each.writes}:

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode, _pop_mode, _push_mode
+from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack, _pop_mode, _push_mode
 
 from pypto_op.worker.checks import poison
 from pypto_op.worker.fake_npu import arithmetic
@@ -29,34 +29,34 @@ class DeviceState:
 
 def install() -> None:
     # Under the modes that are active now, since each of those will pop the top of the stack.
-    active = [_pop_mode() for _ in range(torch._C._len_torch_function_stack())]
-    for mode in [_Mapping(), *reversed(active)]:
-        _push_mode(mode)
-    additions = {
-        "npu": lambda self, device=None, non_blocking=False: self.to(torch.device("npu", device_index(device))),
-        "is_npu": property(lambda self: _place(self) is not None),
-    }
-    for name, addition in additions.items():
-        setattr(torch.Tensor, name, addition)
-    torch.nn.Module.npu = lambda self, device=None: self.to(torch.device("npu", device_index(device)))  # type: ignore[attr-defined]
+    _set_modes([_Mapping(), *_get_current_function_mode_stack()])
+    torch.Tensor.npu = lambda self, device=None, non_blocking=False: _to_npu(self, device)  # type: ignore[attr-defined]
+    torch.nn.Module.npu = _to_npu  # type: ignore[attr-defined]
+    torch.Tensor.is_npu = property(lambda self: _place(self) is not None)  # type: ignore[attr-defined]
 
 
 @contextlib.contextmanager
 def mapping(is_on: bool) -> Iterator[None]:
     """Where it is off, tensors are seen to be on the CPU."""
-
-    def restack(modes: list[Any]) -> list[Any]:
-        before = [_pop_mode() for _ in range(torch._C._len_torch_function_stack())][::-1]
-        for mode in modes:
-            _push_mode(mode)
-        return before
-
-    active = restack([])
-    restack([_Mapping()] * is_on + [mode for mode in active if not isinstance(mode, _Mapping)])
+    active = _get_current_function_mode_stack()
+    others = [mode for mode in active if not isinstance(mode, _Mapping)]
+    _set_modes([_Mapping(), *others] if is_on else others)
     try:
         yield
     finally:
-        restack(active)
+        _set_modes(active)
+
+
+def _set_modes(modes: list[Any]) -> None:
+    """Replace torch's stack of function modes. The first goes at the bottom."""
+    for _ in _get_current_function_mode_stack():
+        _pop_mode()
+    for mode in modes:
+        _push_mode(mode)
+
+
+def _to_npu(self: Any, device: Any = None) -> Any:
+    return self.to(torch.device("npu", device_index(device)))
 
 
 def device_index(device: Any = None) -> int:

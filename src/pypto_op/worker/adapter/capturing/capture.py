@@ -13,7 +13,7 @@ from pypto_op.worker.adapter.capturing.recorder import Recorder, TracedLoop
 from pypto_op.worker.adapter.launch import Launcher
 from pypto_op.worker.adapter.tracing.hooks import current_site
 from pypto_op.worker.adapter.tracing.observers import Observer, is_observing
-from pypto_op.worker.adapter.tracing.tracer import Tracer, tensors_in
+from pypto_op.worker.adapter.tracing.tracer import Tracer, assembled, tensors_in
 from pypto_op.worker.adapter.versions import identity
 from pypto_op.worker.adapter.versions.interface import Rewrite
 from pypto_op.worker.drift.values import Captured, Store, ViewAxis
@@ -70,7 +70,7 @@ class Capture(Recorder):
 
     def before_operation(self, name: str, arguments: Sequence[Any]) -> None:
         if name == "Assemble":
-            pieces, target = arguments[:2] if isinstance(arguments[0], list) else ([arguments[:2]], arguments[2])
+            pieces, target = assembled(arguments)
             for source, offsets in pieces:
                 self._store(source, offsets, target)
         elif name == "View" and len(arguments) > 2:

@@ -36,10 +36,9 @@ class Probe:
 
     def mapped(self, convert: Callable[[Any], int]) -> "Probe":
         """With each of its integers converted."""
-        passes = (each.mapped(convert) for each in self.passes)
         return replace(
             self,
-            passes=tuple(passes),
+            passes=tuple(each.mapped(convert) for each in self.passes),
             offsets={axis: convert(offset) for axis, offset in self.offsets.items()},
             write=self.write and self.write._replace(offsets=tuple(map(convert, self.write.offsets))),
             label=self.label and tuple(map(convert, self.label)),
@@ -61,15 +60,14 @@ class Probes:
             symbols.append(native_scalar(number))
             return len(symbols) - 1
 
-        placed = probe.mapped(place)
+        placed = probe.mapped(place)  # each integer is now its position in `symbols`
         # The interpreter evaluates the distinct symbols into the file's name, whose length is limited.
         texts = [str(scalar(symbol)) for symbol in symbols]
         distinct = dict(zip(texts, symbols, strict=True))
         name = f"{_PREFIX}_{len(self._planted)}" + "_{S}" * len(distinct)
         unobserved.ToFile(tensor, name, list(distinct.values()), native_scalar(condition))
-        self._planted.append(
-            (placed.mapped(lambda at: list(distinct).index(texts[at])), tuple(tensor.GetShape()), dtype)
-        )
+        in_name = placed.mapped(lambda at: list(distinct).index(texts[at]))
+        self._planted.append((in_name, tuple(tensor.GetShape()), dtype))
         return True
 
     def read(self, folder: Path) -> list[Captured]:

@@ -65,9 +65,8 @@ def _pad(out: Tensor, x: Tensor, value: float) -> None:
 def _sort(values: Tensor, indices: Tensor, x: Tensor, axis: int, descending: int) -> None:
     """Ties keep their order. A top-k's outputs are shorter than its input."""
     keys = x if x.is_floating_point() else x.long()
-    for out, result in zip(
-        (values, indices), keys.sort(stable=True, dim=axis, descending=bool(descending)), strict=True
-    ):
+    ordered = keys.sort(stable=True, dim=axis, descending=bool(descending))
+    for out, result in zip((values, indices), ordered, strict=True):
         count = min(out.shape[axis], result.shape[axis])
         out.narrow(axis, 0, count).copy_(result.narrow(axis, 0, count))
 

@@ -49,7 +49,8 @@ class Chains(Observer):
             target, source = arguments
             known = self._unrounded.get(id(source))
             self._unrounded.pop(id(target), None)
-            self._unrounded.update({id(target): (target, known[1])} if known else {})
+            if known:
+                self._unrounded[id(target)] = target, known[1]
         elif name.endswith("_") or name.startswith(("Scatter", "IndexAdd", "Axpy")):  # these may work in place
             self._unrounded.pop(id(arguments[0]), None)
 
@@ -58,6 +59,5 @@ def _as_compiled(value: Any) -> Any:
     dtype = torch_dtype(value._get_data_type()) if isinstance(value, unobserved.Element) else None
     if dtype not in (torch.float16, torch.bfloat16):
         return value
-    return unobserved.Element(
-        value._get_data_type(), float(torch.tensor(value._get_float_data(), device="cpu").to(dtype))
-    )
+    rounded = torch.tensor(value._get_float_data(), device="cpu").to(dtype)
+    return unobserved.Element(value._get_data_type(), float(rounded))

@@ -4,15 +4,18 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import torch
 from pypto import pypto_impl
 
 from pypto_op.worker.adapter.tracing.observers import Observer
 from pypto_op.worker.adapter.tracing.tracer import Tracer
 from pypto_op.worker.adapter.versions import scalar
-from pypto_op.worker.checks.trace import Lengths
+from pypto_op.worker.checks.trace import Lengths, Trace
 
 _TAKES_A_BOUND = re.compile("Full|Max|Min|Clip|Where|Compare|Pad")
 _DIVISOR = re.compile(r"[/%] ?(\d+)")
+_FLOATS = (torch.float32, torch.float16, torch.bfloat16)
+_SMALL_ARGUMENT = 1024  # elements
 
 
 class Steering(Observer):
@@ -58,6 +61,14 @@ class Steering(Observer):
     def _argument(self, tensor: Any) -> int | None:
         buffer = self._tracer.buffer(tensor)
         return self._reshaped.get(buffer, buffer.argument)
+
+
+def note_argument_values(launch: Trace, tensors: Sequence[torch.Tensor]) -> None:
+    """The lengths that the launch was given, and the constants that its wrapper filled small arguments with."""
+    for argument, lengths in launch.lengths.items():
+        lengths.values = tensors[argument].flatten().tolist()
+    small = [each.cpu().float() for each in tensors if each.dtype in _FLOATS and 0 < each.numel() <= _SMALL_ARGUMENT]
+    launch.bounds.update(float(each.max()) for each in small if each.min() == each.max())
 
 
 def _text(symbol: Any) -> str:

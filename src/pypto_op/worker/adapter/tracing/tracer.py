@@ -136,7 +136,7 @@ class Tracer(MatmulFinder):
         if name == "View" and len(arguments) > 2:
             self._view(*arguments)
         elif name == "Assemble":
-            pieces, target = arguments[:2] if isinstance(arguments[0], list) else ([arguments[:2]], arguments[2])
+            pieces, target = assembled(arguments)
             for source, offsets in pieces:
                 self._read_whole(source)
                 self._access(target, True, source.GetShape(), offsets, self._stored_shape(source))
@@ -154,8 +154,8 @@ class Tracer(MatmulFinder):
             if not pypto.get_vec_tile_shapes():  # PyPTO would end the process with SIGSEGV
                 raise RuntimeError(f"tile shape not set: call pypto.set_vec_tile_shapes before {name.lower()}")
             shape = tensors[0].GetShape()
-            axis = arguments[1] if isinstance(arguments[1], int) else -1
-            self.launch.reductions.add((axis % len(shape) - len(shape), shape[axis % len(shape)]))
+            axis = (arguments[1] if isinstance(arguments[1], int) else -1) % len(shape)
+            self.launch.reductions.add((axis - len(shape), shape[axis]))
 
     def read_events(self, printed: str) -> None:
         events = []
@@ -165,7 +165,7 @@ class Tracer(MatmulFinder):
             depth, rank = len(access.loops), len(access.block)
             offsets, valid, extent = (numbers[depth + part * rank : depth + (part + 1) * rank] for part in range(3))
             events.append((index, numbers[:depth], AccessEvent(access, numbers[:depth], offsets, valid, extent)))
-        self.launch.events += in_source_order(events) if internals.runs_probes_last else [each[2] for each in events]
+        self.launch.events += in_source_order(events) if internals.runs_probes_last else [event for *_, event in events]
 
     def _note(self, name: str, arguments: Sequence[Any], tensors: Sequence[Any]) -> None:
         target = written_by(name, arguments)
@@ -261,8 +261,14 @@ def _in_current_line(pattern: str) -> str | None:
 
 def written_by(name: str, arguments: Sequence[Any]) -> Any:
     """The existing tensor that an operation writes, if it has one."""
-    position = _WRITTEN.get(name) if name != "Assemble" else 1 if isinstance(arguments[0], list) else 2
-    return None if position is None else arguments[position]
+    if name == "Assemble":
+        return assembled(arguments)[1]
+    return arguments[_WRITTEN[name]] if name in _WRITTEN else None
+
+
+def assembled(arguments: Sequence[Any]) -> tuple[Sequence[Any], Any]:
+    """Of either form of Assemble: each source with its offsets, and the target."""
+    return (arguments[0], arguments[1]) if isinstance(arguments[0], list) else ([arguments[:2]], arguments[2])
 
 
 def tensors_in(values: Sequence[Any]) -> list[Any]:

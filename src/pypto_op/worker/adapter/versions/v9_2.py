@@ -144,14 +144,19 @@ class Pypto92(Pypto91):
         @_around(_pil("ops"), "_dyn_for")
         def _(stock: Any, body: Any, loop: Any, context: Any) -> None:
             record = functools.partial(stock, body, loop, context)
-            record() if loop.batch else in_loop(body, (loop.start, loop.stop, loop.step), vars(loop), record)
+            if loop.batch:  # `_loop_unroll` tells of each part
+                record()
+            else:
+                in_loop(body, (loop.start, loop.stop, loop.step), vars(loop), record)
 
         @_around(_pil("ops"), "_loop_unroll")
         def _(stock: Any, body: Any, loop: Any, factor: int, start: Any, stop: Any, ctx: Any) -> None:
             """`loop_unroll` is one loop for each factor."""
             record = functools.partial(stock, body, loop, factor, start, stop, ctx)
-            options = vars(loop) | {"unroll_list": [1]}
-            in_loop(body, (start, stop, loop.step * factor), options, record) if loop.batch else record()
+            if loop.batch:
+                in_loop(body, (start, stop, loop.step * factor), vars(loop) | {"unroll_list": [1]}, record)
+            else:
+                record()
 
         @_around(_pil("ops"), "dispatch_block")
         def _(stock: Any, block: Any, is_static: bool) -> Any:
