@@ -1,13 +1,15 @@
+"""The worker's native parts and its processes: the interpreter patch, the canary, the build lock, and clean exits."""
+
 import os
 import signal
 import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
 
 import pytest
 from editing import edit
+from standins.ascend import is_running
 from worker import feature_kernels
 
 from pypto_op.errors import UserError
@@ -106,11 +108,6 @@ def test_a_library_is_built_once_and_never_half(tmp_path):
         for thread in threads:
             step(thread)
     assert (library.read_bytes()[:5], len(builds)) == (b"whole", 2)
-
-
-def is_running(pid):
-    status = Path(f"/proc/{pid}/stat")
-    return status.exists() and " Z " not in status.read_text()
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
