@@ -10,6 +10,7 @@ from pypto_op.spec.expressions import evaluate
 from pypto_op.spec.manifest import read_manifest
 from pypto_op.spec.memory import LOG_COLUMNS, Memory, editing
 from pypto_op.spec.text import read_text
+from pypto_op.spec.variations import Variation
 
 SAVINGS = {
     "plain": lambda text: text.encode(),
@@ -130,6 +131,16 @@ def test_a_mistake_in_the_cases_is_named(saved, content, message):
 
 def test_a_whole_number_may_have_a_point(saved):
     assert read_cases(saved({"input": {"shape": [4.0, "128"]}}))[0].inputs.shapes == {"*": [4, 128]}
+
+
+def test_a_null_shape_gets_the_fixed_dimensions(saved):
+    assert read_cases(saved({"shape": None}), fixed={"N": 8})[0].plain["shape"] == {"N": 8}
+
+
+def test_a_derived_case_changes_keys_in_any_letter_case(saved):
+    (case,) = read_cases(saved({"input": {"x_Shape": [2, 3], "x_DType": "fp32"}}))
+    varied = Variation({"x.0": 9}, dtypes={"x": "float16"}).apply(case)
+    assert varied.plain["input"] == {"x_Shape": [9, 3], "x_DType": "float16"}
 
 
 def test_a_foreign_key_is_reported(saved):

@@ -32,6 +32,11 @@ def case(**keys):
     return read_case({"id": "c", **keys}, "cases", 0, (), {})
 
 
+def test_a_comment_may_stand_among_names(manifest):
+    found = manifest("inputs: {_note: mine, _x: {shape: [M]}}\ndynamic_axes_ranges: {_note: mine, M: [1, 9]}")
+    assert (list(found.inputs), list(found.dynamic_axes_ranges)) == (["_x"], ["M"])
+
+
 def test_a_dtype_follows_the_case_only_where_spec_says_so(manifest):
     found = manifest(DTYPES)
     tensors = found.inputs | found.outputs
@@ -63,6 +68,7 @@ def test_the_nearest_tolerance_applies(manifest, stated, output, dtype, toleranc
     ("text", "said"),
     [
         ("inputs: {n: {kind: lenghts}}", "Did you mean 'lengths'"),
+        ("inputs: [{name: x, dtype: fp16}, {name: x}]", "'x' is listed twice"),
         ("inputs: {n: {kind: lengths}}", "need an integer dtype and a range"),
         ("inputs: {x: {dtype: fp32, range: [0, N]}}", "only an input of an integer dtype"),
         ("inputs: {x: {dtype: same as y}}", "no input 'y'"),

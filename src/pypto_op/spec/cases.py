@@ -139,7 +139,7 @@ def read_case(raw: Any, file: str, index: int, vocabulary: Collection[str], fixe
     plain = {**raw, **_respelled(plain, vocabulary), "seed": entry.seed, "level": level}
     plain.update({key: inputs.values[key] for key in extra})
     if dims:
-        plain["shape"] = {**plain.get("shape", {}), **dims}
+        plain["shape"] = {**(plain.get("shape") or {}), **dims}
     return Case(
         id=str(entry.id).strip(),
         level=level,

@@ -37,6 +37,11 @@ def fold_keys(raw: Any, known: Collection[str], where: str) -> dict[str, Any]:
     return folded
 
 
+def is_comment(key: str, value: Any) -> bool:
+    """For a mapping whose keys are the user's own names, which may start with _ too."""
+    return key.startswith("_") and isinstance(value, str)
+
+
 def refuse_typos(keys: Iterable[str], known: Collection[str], where: str) -> list[str]:
     """Refuse a key that resembles a known one; return a warning for each of the others."""
     warnings = []

@@ -16,7 +16,7 @@ from pypto_op.spec.cases import ANY_TENSOR
 from pypto_op.spec.chip_families import KNOWN_CHIPS, families_in
 from pypto_op.spec.dtypes import dtype_name, item_size
 from pypto_op.spec.expressions import evaluate, resolve_shape
-from pypto_op.spec.fields import SCHEMA_VERSION, read_fields
+from pypto_op.spec.fields import SCHEMA_VERSION, is_comment, read_fields
 from pypto_op.spec.front_matter import Document, read_document
 from pypto_op.spec.tensors import TensorSpec, read_range, read_signature
 from pypto_op.spec.tolerances import Tolerances, read_tolerances
@@ -216,6 +216,7 @@ def read_manifest(path: Path) -> Manifest:
         dynamic_axes_ranges={
             axis: read_range(bounds, f"{at('dynamic_axes_ranges')}: dynamic_axes_ranges.{axis}")
             for axis, bounds in ranges.items()
+            if not is_comment(axis, bounds)
         },
         shape_constraints=_constraints(head.shape_constraints),
         default_params={} if isinstance(head.default_params, str) else head.default_params,
@@ -235,7 +236,7 @@ def _refuse_misplaced(document: Document, raw: dict[str, Any]) -> None:
     for key, value in raw.items():
         is_tensor = isinstance(value, dict) and not {"shape", "dtype"}.isdisjoint(value)
         is_inner = str(key).strip().lower() in _INNER_KEYS
-        if is_inner or (is_tensor and str(key).lower() not in FrontMatter.__struct_fields__ and str(key)[0] != "_"):
+        if is_inner or (is_tensor and str(key).lower() not in FrontMatter.__struct_fields__ and str(key)[:1] != "_"):
             raise UserError(f"{document.where(key)}: {key!r} is not read here; indent it under the key that it is for")
     mappings = [(raw, "")]
     for mapping, section in mappings:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pypto_op.errors import UserError, closest, suggestion
 from pypto_op.spec.dtypes import dtype_name
 from pypto_op.spec.expressions import Shape, evaluate, parse, read_shape
-from pypto_op.spec.fields import fold_keys, read_fields
+from pypto_op.spec.fields import fold_keys, is_comment, read_fields
 
 Kind = Literal["lengths", "offsets", "indices", "mask", "integers"]
 Range = tuple[float | str, float | str]  # of integers, a bound may be a formula over the dimensions
@@ -65,11 +65,9 @@ def read_signature(
 ) -> dict[str, TensorSpec]:
     """The outputs, if the `inputs` are given, and else the inputs."""
     if isinstance(raw, list):
-        entries = [fold_keys(entry, ["name"], where) for entry in raw]
-        if not all("name" in entry for entry in entries):
-            raise UserError(f"{where}: each entry of the list needs a name")
-        raw = {str(entry.pop("name")): entry for entry in entries}
-    specs = {name: _tensor(entry, f"{where}.{name}", warnings) for name, entry in raw.items()}
+        raw = _by_name(raw, where)
+    entries = {name: entry for name, entry in raw.items() if not is_comment(name, entry)}
+    specs = {name: _tensor(entry, f"{where}.{name}", warnings) for name, entry in entries.items()}
     for name, spec in specs.items():
         specs[name] = _following(spec, specs if inputs is None else inputs, f"{where}.{name}")
         (_check_input if inputs is None else _check_output)(specs[name], f"{where}.{name}")
@@ -87,6 +85,19 @@ def read_range(raw: Any, where: str) -> tuple[float, float]:
     if not low <= high:
         raise UserError(f"{where}: the lowest value {low:g} is above the highest, {high:g}")
     return low, high
+
+
+def _by_name(raw: list[dict[str, Any]], where: str) -> dict[str, Any]:
+    entries: dict[str, Any] = {}
+    for written in raw:
+        entry = fold_keys(written, ["name"], where)
+        if "name" not in entry:
+            raise UserError(f"{where}: each entry of the list needs a name")
+        name = str(entry.pop("name"))
+        if name in entries:
+            raise UserError(f"{where}: {name!r} is listed twice")
+        entries[name] = entry
+    return entries
 
 
 def _tensor(raw: Any, where: str, warnings: list[str]) -> TensorSpec:

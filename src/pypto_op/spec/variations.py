@@ -141,18 +141,29 @@ def _literal_axes(case: Case) -> dict[str, tuple[str, int]]:
     }
 
 
+def _key_as_written(given: dict[str, Any], name: str, part: str) -> str:
+    """Such as x_shape, whose ending may be in any letter case."""
+    return next((key for key in given if re.fullmatch(rf"{re.escape(name)}_(?i:{part})", key)), "")
+
+
 def _set_plain_shape(plain: dict[str, Any], name: str, shape: list[int | str]) -> None:
     given = plain.get("input") or {}
     places = [(given, "shape"), (plain, "shape")]
     if name != ANY_TENSOR:
-        places = [(given, f"{name}_shape"), (given.get(name), "shape"), (plain.get("shape"), name)]
+        places = [
+            (given, _key_as_written(given, name, "shape")),
+            (given.get(name), "shape"),
+            (plain.get("shape"), name),
+        ]
     owner, key = next((owner, key) for owner, key in places if isinstance(owner, dict) and key in owner)
     owner[key] = list(shape)
 
 
 def _set_plain_dtype(plain: dict[str, Any], name: str, dtype: str) -> None:
     given, stated = plain.get("input") or {}, plain.get("dtype")
-    places = [(given, "dtype")] if name == ANY_TENSOR else [(given, f"{name}_dtype"), (given.get(name), "dtype")]
+    places = [(given, "dtype")]
+    if name != ANY_TENSOR:
+        places = [(given, _key_as_written(given, name, "dtype")), (given.get(name), "dtype")]
     for owner, key in places:
         if isinstance(owner, dict) and key in owner:
             owner[key] = dtype
