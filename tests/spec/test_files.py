@@ -9,6 +9,7 @@ from pypto_op.spec.cases import read_cases
 from pypto_op.spec.expressions import evaluate
 from pypto_op.spec.manifest import read_manifest
 from pypto_op.spec.memory import LOG_COLUMNS, Memory, editing
+from pypto_op.spec.python_source import joined_as_utf_8
 from pypto_op.spec.text import read_text
 from pypto_op.spec.variations import Variation
 
@@ -207,6 +208,11 @@ def test_memory_gains_the_sections_that_it_lacks(saved):
 @pytest.mark.parametrize("text", ["#\n#n1 Ωμ ±", ":eé×md", "）从x\n", ""])
 def test_short_utf_8_is_not_taken_for_gbk(saved, text):
     assert read_text(saved(text.encode(), "notes.md")) == text
+
+
+def test_a_copy_replaces_a_declared_encoding_and_no_other_comment():
+    lines = [b"# Positional encoding", b"  # -*- coding: gbk -*-", b"# coding: by me"]
+    assert joined_as_utf_8(lines) == b"# Positional encoding\n# coding: utf-8\n# coding: by me"
 
 
 @pytest.mark.parametrize(

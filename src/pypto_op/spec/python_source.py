@@ -12,6 +12,7 @@ from pypto_op.errors import UserError
 from pypto_op.files import shown
 
 _SUPPRESSION = re.compile(r"#\s*pypto-op:\s*ignore\b(?:\[([^\]]*)\])?")
+_ENCODING_DECLARATION = re.compile(rb"[ \t\f]*#.*?coding[:=][ \t]*[-\w.]+")  # PEP 263
 
 
 class InvalidPythonError(UserError):
@@ -98,6 +99,12 @@ def read_source(path: Path) -> PythonSource:
 
 def source_line(path: Path, number: int) -> str:
     return "".join(python_text(path).split("\n")[number - 1 : number]).strip()
+
+
+def joined_as_utf_8(lines: list[bytes]) -> bytes:
+    """A copy of a file in UTF-8, which no longer declares the original's encoding."""
+    head = [b"# coding: utf-8" if _ENCODING_DECLARATION.match(line) else line for line in lines[:2]]
+    return b"\n".join([*head, *lines[2:]])
 
 
 def _own_lines(statement: ast.stmt) -> range:

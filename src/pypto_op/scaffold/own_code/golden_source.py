@@ -8,7 +8,7 @@ from typing import Any
 
 from pypto_op.errors import UserError, suggestion
 from pypto_op.files import shown
-from pypto_op.spec.python_source import PythonSource
+from pypto_op.spec.python_source import PythonSource, joined_as_utf_8
 from pypto_op.spec.signature import defaults_of
 
 SCALAR_EXAMPLES: dict[str, Any] = {"float": 1.0, "int": 1, "bool": False}
@@ -53,8 +53,7 @@ def renamed(source: PythonSource, function: ast.FunctionDef, name: str) -> str:
     places += [(node.lineno, node.col_offset) for node in _references(source.tree, function.name)]
     for row, column in sorted(places, reverse=True):
         lines[row - 1] = lines[row - 1][:column] + name.encode() + lines[row - 1][column + len(old) :]
-    lines[:2] = [b"# coding: utf-8" if line.startswith(b"#") and b"coding" in line else line for line in lines[:2]]
-    return b"\n".join(lines).decode()
+    return joined_as_utf_8(lines).decode()
 
 
 def parameters(function: ast.FunctionDef, module: ast.Module) -> list[GoldenParameter]:
