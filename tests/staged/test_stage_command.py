@@ -1,5 +1,6 @@
 """`pypto-op stage` and `pypto-op stage --finish`."""
 
+import runpy
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from pypto_op.spec.folder import find_operator
 from pypto_op.spec.interfaces import read_interfaces
 from pypto_op.spec.memory import Memory
 from pypto_op.spec.stages import read_staging
+from pypto_op.spec.winners import lines_to_use
 
 pytestmark = pytest.mark.slow
 
@@ -102,10 +104,21 @@ def test_a_stage_past_the_count_adds_a_module_and_keeps_the_users_files(small_op
 
 def test_an_operator_named_like_a_function_keeps_its_calls(new_op, command):
     folder = new_op("reduction", name="exp")
+    edit(folder / "exp_impl.py", "import torch\n", "import torch\nimport log_sum_exp_impl\n")
     command("stage", folder)
     source = (folder / "modules/exp_module1_impl.py").read_text()
     assert "pypto.exp(" in source
+    assert "import log_sum_exp_impl\n" in source
     assert "def exp_module1_wrapper" in source
+
+
+def test_a_stage_of_an_impl_that_was_tuned_as_advised_can_be_loaded(new_op, command):
+    folder = new_op("reduction")
+    (folder / "demo_tuning.py").write_text("def tuned(wrapper):\n    return 'tuned'\n")
+    (folder / "demo_impl.py").write_text(f"demo_wrapper = 'plain'\n{lines_to_use(find_operator(folder))}\n")
+    assert command("stage", folder)[0] == 0
+    assert runpy.run_path(str(folder / "demo_impl.py"))["demo_wrapper"] == "tuned"
+    assert runpy.run_path(str(folder / "modules/demo_module1_impl.py"))["demo_module1_wrapper"] == "plain"
 
 
 def test_a_folder_with_no_signature_can_be_staged(small_op, verify_op, command):

@@ -16,8 +16,12 @@ from pypto_op.spec.stages import Staging
 
 def renamed(source: bytes, old: Target, new: str) -> bytes:
     """An operator's own name may also be a function's, as in pypto.softmax, so only its entry points change."""
-    ending = rb"(?![0-9])" if old.module else rb"(?=_(?:wrapper|kernel|core|golden|impl|tuning)\b)"
-    return re.sub(rb"(?<![A-Za-z0-9.])" + re.escape(old.name.encode()) + ending, lambda _: new.encode(), source)
+    name = rb"(?<![A-Za-z0-9.])" + re.escape(old.name.encode())
+    if old.module:
+        pattern = name + rb"(?![0-9])"
+    else:  # not as the end of another operator's name, as norm is of rms_norm
+        pattern = rb"(?<![A-Za-z0-9]_)" + name + rb"(?=_(?:wrapper|kernel|core|golden|impl|tuning)\b)"
+    return re.sub(pattern, lambda _: new.encode(), source)
 
 
 def production_form(operator: Operator, stage: Target, source: bytes) -> bytes:

@@ -85,9 +85,13 @@ def is_used(operator: Operator) -> bool:
 
 
 def lines_to_use(operator: Operator) -> str:
+    """They allow for a missing file, since a stage is a copy of the impl and has no winners."""
     wrapper = f"{operator.name}_wrapper"
-    path = f'str(pathlib.Path(__file__).with_name("{operator.tuning.name}"))'
-    return f'import pathlib, runpy\n{wrapper} = runpy.run_path({path})["tuned"]({wrapper})'
+    return (
+        "import pathlib, runpy\n"
+        f'if (_tuning := pathlib.Path(__file__).with_name("{operator.tuning.name}")).exists():\n'
+        f'    {wrapper} = runpy.run_path(str(_tuning))["tuned"]({wrapper})'
+    )
 
 
 def dtype_of(operator: Operator, case: Case) -> str:
