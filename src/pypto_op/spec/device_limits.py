@@ -19,8 +19,8 @@ else:
 
 ITEM_SIZES = {"FP32": 4, "FP16": 2, "BF16": 2, "INT32": 4, "INT16": 2, "INT8": 1, "UINT8": 1, "INT64": 8}
 _CHIP_NAMES = {"A2": "an A2 or A3", "A5": "an A5"}
-# The dtypes to compute in, best first, for a float and for an integer that an operation does not take.
-_FLOATS, _INTEGERS = ("FP32", "FP16"), ("INT16", "INT32", "FP32")
+# The dtypes to compute in, best first, in place of one that an operation does not take.
+_FOR_FLOATS, _FOR_BYTES, _FOR_INTEGERS = ("FP32", "FP16"), ("INT16", "INT32", "FP32"), ("INT32", "FP32")
 _EXACT_BITS = {"INT16": 15, "FP16": 11, "FP32": 24}
 
 
@@ -132,7 +132,7 @@ def _dtypes(call: OperationCall, limits: _Limits, chip: str, version: str) -> It
 def _cast_first(dtype: str, allowed: Sequence[str], chip: str) -> str:
     if dtype == "BOOL":
         return "make numbers of it first, with `pypto.where(condition, 1.0, 0.0)`"
-    wanted = _FLOATS if "INT" not in dtype else _INTEGERS[ITEM_SIZES.get(dtype, 4) > 1 :]
+    wanted = _FOR_FLOATS if "INT" not in dtype else _FOR_BYTES if dtype in ("INT8", "UINT8") else _FOR_INTEGERS
     for target in (each for each in (*wanted, *allowed) if each in allowed):
         if (route := _route(dtype, target, chip)) is not None:
             bits = _EXACT_BITS.get(target, 64) if dtype in ("INT32", "INT64") else 64

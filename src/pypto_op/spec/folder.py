@@ -179,8 +179,10 @@ def all_operators(root: Path | None = None) -> list[Operator]:
 def _operators_under(parent: Path, depth: int) -> Iterator[Operator]:
     begun = ("*_impl.py", "*_golden.py", "SPEC.md", "test_cases.json", "eval/test_cases.json")
     for folder in sorted(path for path in parent.glob("[!._]*") if path.is_dir()):
-        if operator_at(folder) or any(any(folder.glob(pattern)) for pattern in begun):
-            yield operator_at(folder) or Operator(folder.name, folder.resolve())
+        if operator := operator_at(folder):
+            yield operator
+        elif any(any(folder.glob(pattern)) for pattern in begun):
+            yield Operator(folder.name, folder.resolve())
         elif depth > 1:
             yield from _operators_under(folder, depth - 1)
 

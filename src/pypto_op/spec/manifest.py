@@ -137,9 +137,8 @@ class Manifest:
             for name, spec in self.inputs.items():
                 if spec.shape is None:
                     return None
-                total += math.prod(resolve_shape(list(spec.shape), sizes, "")) * item_size(
-                    self.dtype_of(name, spec, {})
-                )
+                elements = math.prod(resolve_shape(list(spec.shape), sizes, ""))
+                total += elements * item_size(self.dtype_of(name, spec, {}))
             return total if self.inputs else None
         return None
 

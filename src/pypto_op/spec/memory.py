@@ -210,11 +210,8 @@ def row_cells(row: str) -> list[str]:
 @functools.lru_cache(maxsize=8)
 def _blocks(text: str) -> list[_Block]:
     # People draw a line under a paragraph and mean no heading, unless that is how they write all of them.
-    unused = (
-        ["inline"]
-        if re.search(rf"^{STATUS}\s*\n-+\s*$", text, re.IGNORECASE | re.MULTILINE)
-        else ["inline", "lheading"]
-    )
+    underlines_headings = re.search(rf"^{STATUS}\s*\n-+\s*$", text, re.IGNORECASE | re.MULTILINE)
+    unused = ["inline"] if underlines_headings else ["inline", "lheading"]
     tokens = MarkdownIt("commonmark").enable("table").disable(unused).parse(text.lstrip("\ufeff"))
     return [
         _Block(each.type.removesuffix("_open"), each.tag, each.markup, range(*each.map)) for each in tokens if each.map

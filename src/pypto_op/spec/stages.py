@@ -71,7 +71,9 @@ def find_target(
     count, stages = staging.module_count, list(staging.stages.values())
     found = [operator.target, *reversed(stages)]
     if module is not None:  # an operator without stages is its own last module
-        found = [stage for stage in stages if stage.module == module] + [operator.target] * (module == count)
+        found = [stage for stage in stages if stage.module == module]
+        if module == count:
+            found.append(operator.target)
         if not found and module < count:
             raise UserError(f"{operator.name} has no stage {module} yet; `pypto-op stage` starts the next")
         if not found:

@@ -144,8 +144,8 @@ def _range(raw: Range, where: str) -> Range:
 
 def _following(spec: TensorSpec, inputs: Mapping[str, TensorSpec], where: str) -> TensorSpec:
     """With the dtype of the input that it names."""
-    for name in {spec.into} - {"", *inputs}:
-        raise UserError(f"{where}.into: there is no input {name!r}.{suggestion(name, inputs)}")
+    if spec.into and spec.into not in inputs:
+        raise UserError(f"{where}.into: there is no input {spec.into!r}.{suggestion(spec.into, inputs)}")
     seen: list[str] = []
     while name := (inputs[seen[-1]] if seen else spec).same_as:
         if name not in inputs:

@@ -1,4 +1,4 @@
-"""Users' text files as data: any usual encoding, JSON, YAML and front matter, within stated limits."""
+"""Users' text files as data: any usual encoding, JSON and YAML, within stated limits."""
 
 import codecs
 import json

@@ -35,9 +35,11 @@ def read_tolerances(raw: dict[str, Any], outputs: Collection[str], where: str, w
         entry = fold_keys(entry, StatedTolerance.__struct_fields__, where)
         inner = {key: value for key, value in entry.items() if isinstance(value, dict)}
         inner = {key: value for key, value in inner.items() if key not in StatedTolerance.__struct_fields__}
-        for key in (key for key in entry.keys() - inner.keys() if key in outputs or find_dtype(key)):
-            raise UserError(f"{where}.{key}: expected bounds, as in {{rtol: 1e-3, atol: 1e-3}}")
-        if own := {key: value for key, value in entry.items() if key not in inner}:
+        own = {key: value for key, value in entry.items() if key not in inner}
+        for key in own:
+            if key in outputs or find_dtype(key):
+                raise UserError(f"{where}.{key}: expected bounds, as in {{rtol: 1e-3, atol: 1e-3}}")
+        if own:
             if (output, dtype) in stated:
                 raise UserError(f"{where}: this tolerance is given twice")
             stated[output, dtype] = _bounds(own, where, warnings)

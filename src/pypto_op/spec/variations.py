@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pypto_op.errors import UserError, suggestion
-from pypto_op.spec.cases import ANY_TENSOR, Case
+from pypto_op.spec.cases import ANY_TENSOR, Case, Tensors
 from pypto_op.spec.dtypes import dtype_name, find_dtype
 
 VALUE_PATTERNS = (
@@ -75,7 +75,7 @@ class Variation:
         for name, dtype in dtypes.items():
             varied.inputs.dtypes[name] = dtype
             _set_plain_dtype(varied.plain, name, dtype)
-        return dataclasses.replace(varied, outputs=type(case.outputs)())
+        return dataclasses.replace(varied, outputs=Tensors())
 
 
 def find_case(case_id: str, cases: list[Case], op: str, inputs: Collection[str] = ()) -> tuple[Case, Variation]:

@@ -69,7 +69,7 @@ def save_winner(operator: Operator, winner: Winner) -> bool:
             before, after = text[:start], re.sub(r"^\s*,", "", text[end:])
             text = (before.rstrip() if after.startswith(("\r", "\n")) else before) + after
     at, newline = position(listed.lineno, listed.col_offset) + 1, "\r\n" if "\r\n" in text else "\n"
-    added = newline.join(["", *_as_lines(winner), *[""] * text[at:].startswith("]")])
+    added = newline + newline.join(_as_lines(winner)) + (newline if text[at:].startswith("]") else "")
     write_atomically(operator.tuning, (text[:at] + added + text[at:]).encode(encoding))
     return True
 
@@ -95,7 +95,7 @@ def lines_to_use(operator: Operator) -> str:
 
 
 def dtype_of(operator: Operator, case: Case) -> str:
-    return operator.manifest.main_dtype(case.inputs.dtypes) or ""
+    return operator.manifest.main_dtype(case.inputs.dtypes)
 
 
 def declared_cases_with(operator: Operator, dtype: str, sizes: dict[str, int]) -> list[tuple[Case, Variation]]:
@@ -107,9 +107,11 @@ def declared_cases_with(operator: Operator, dtype: str, sizes: dict[str, int]) -
 
 def winners_cases(operator: Operator, chip: str) -> list[tuple[Case, Variation]]:
     """What keeps an edit from breaking only the tuned sizes, which no declared case may be near enough to get."""
+    if not (operator.tuning.exists() and is_used(operator)):
+        return []
     return [
         pair
-        for winner in (read_winners(operator) if operator.tuning.exists() and is_used(operator) else ())
+        for winner in read_winners(operator)
         if winner.architecture == architecture(chip) and winner.sizes.keys() <= operator.vocabulary
         for pair in declared_cases_with(operator, winner.dtype, winner.sizes)
     ]

@@ -28,8 +28,9 @@ MOST_BYTES = 4 << 20  # of a case's inputs
 def declared_inputs(parameters: Sequence[GoldenParameter], known: Inputs, given: Inputs) -> Inputs:
     """The golden's tensors, with what `--input` says of each, or else what is known."""
     names = [parameter.name for parameter in parameters]
-    for name in given.keys() - names:
-        raise UserError(f"--input {name}: the golden has no such parameter.{suggestion(name, names)}")
+    for name in given:
+        if name not in names:
+            raise UserError(f"--input {name}: the golden has no such parameter.{suggestion(name, names)}")
     inputs, optional = {}, [parameter.name for parameter in parameters if parameter.default == "None"]
     for name in (p.name for p in parameters if p.is_tensor or p.name in given or p.name in known):
         stated, found = given.get(name, TensorSpec()), known.get(name, TensorSpec())

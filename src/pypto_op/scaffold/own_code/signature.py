@@ -96,5 +96,6 @@ def _shape(seen: list[list[int]], sizes: list[dict[str, int]]) -> Shape | None:
         factor, remainder = divmod(length, math.prod(sizes[0][axis] for axis in moved))
         if remainder or any(now != 3 * length for now in moved.values()):
             return None
-        result.append(" * ".join([str(factor)] * (factor > 1) + list(moved)) if moved else length)
+        terms = [str(factor), *moved] if factor > 1 else list(moved)
+        result.append(" * ".join(terms) if moved else length)
     return result
