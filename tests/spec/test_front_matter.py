@@ -47,14 +47,17 @@ def read(path, text):
     return dataclasses.replace(read_manifest(path), warnings=[])
 
 
+@pytest.fixture(scope="module", params=["reduction", "matmul", "elementwise"])
+def generated(request, tmp_path_factory):
+    return generate("demo", request.param, workspace=tmp_path_factory.mktemp("generated"))
+
+
 @pytest.mark.parametrize("saving", SAVINGS)
-@pytest.mark.parametrize("kind", ["reduction", "matmul", None])
-def test_it_reads_the_same(tmp_path, saving, kind):
-    folder = generate("demo", kind or "elementwise", "float32", workspace=tmp_path)
-    text, design = (folder / "SPEC.md").read_text() if kind else BLOCKS, read_design(folder / "DESIGN.md")
-    assert read(folder / "SPEC.md", text) == read(folder / "SPEC.md", SAVINGS[saving](text))
-    (folder / "DESIGN.md").write_text(SAVINGS[saving]((folder / "DESIGN.md").read_text()))
-    assert read_design(folder / "DESIGN.md") == design
+def test_it_reads_the_same(tmp_path, generated, saving):
+    for text in (BLOCKS, (generated / "SPEC.md").read_text()):
+        assert read(tmp_path / "SPEC.md", text) == read(tmp_path / "SPEC.md", SAVINGS[saving](text))
+    (tmp_path / "DESIGN.md").write_text(SAVINGS[saving]((generated / "DESIGN.md").read_text()))
+    assert read_design(tmp_path / "DESIGN.md") == read_design(generated / "DESIGN.md")
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,34 @@
+import functools
 import json
 import re
+import shutil
 
 import pytest
 from editing import edit
+
+from pypto_op.scaffold.generate import generate
+
+
+@pytest.fixture(scope="session")
+def workspace_with(tmp_path_factory):
+    @functools.cache
+    def make(kind, dtype, name):
+        workspace = tmp_path_factory.mktemp("generated")
+        generate(name, kind, dtype, workspace=workspace)
+        return workspace
+
+    return make
+
+
+@pytest.fixture
+def new_op(workspace_with, tmp_path):
+    """Copying a workspace is much quicker than rendering it again."""
+
+    def make(kind="reduction", dtype="float32", name="demo"):
+        shutil.copytree(workspace_with(kind, dtype, name), tmp_path, dirs_exist_ok=True)
+        return tmp_path / "custom" / name
+
+    return make
 
 
 @pytest.fixture
