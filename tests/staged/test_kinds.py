@@ -14,6 +14,8 @@ from pypto_op.verification.selection import Selection
 pytestmark = pytest.mark.slow
 
 KINDS = ["attention", "scan"]
+# The tests of bisect show that every one of BUGS fails.
+ONE_BUG_A_MODULE = {f"{bug.kind} {bug.module}": bug[:4] for bug in BUGS.values()}
 
 
 @pytest.mark.parametrize(("kind", "dtype"), [("attention", "float16"), ("attention", "bfloat16"), ("scan", "bfloat16")])
@@ -52,7 +54,7 @@ def test_every_stage_gets_the_cancelling_inputs_and_names_its_own_tensors(new_op
     ]
 
 
-@pytest.mark.parametrize(("kind", "module", "old", "new"), [bug[:4] for bug in BUGS.values()], ids=BUGS)
+@pytest.mark.parametrize(("kind", "module", "old", "new"), ONE_BUG_A_MODULE.values(), ids=ONE_BUG_A_MODULE)
 def test_a_seeded_bug_is_named_by_its_module(new_op, verify_op, kind, module, old, new):
     folder = new_op(kind)
     kernels = [path for path in folder.rglob("*_impl.py") if old in path.read_text()]
