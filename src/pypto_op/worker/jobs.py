@@ -60,9 +60,10 @@ def run_case(device: Device, request: CaseRequest) -> CaseRun:
         device.adapter.trace_if_possible()
     loaded = LoadedOperator(device, request.operator, request.target)
     if request.variation.check:
-        from pypto_op.worker.verification.registered import RegistrationCheck
+        from pypto_op.worker.verification.registered import GradientCheck, OpCheck
 
-        return RegistrationCheck(loaded, request.case, request.variation).run()
+        check = GradientCheck if request.variation.check == "backward" else OpCheck
+        return check(loaded, request.case, request.variation).run()
     return CaseCheck(loaded, request.case, request.variation).run()
 
 
@@ -111,10 +112,11 @@ def wrapper_sizes(device: Device, operator: Operator, case: Case) -> WrapperSize
 
 
 def check_baseline(device: Device, operator: Operator, case: Case, baseline: Candidate, has_matmul: bool) -> CaseResult:
+    from pypto_op.spec.variations import Variation
     from pypto_op.worker.timing import load_candidate
-    from pypto_op.worker.verification.case import BaselineCheck
+    from pypto_op.worker.verification.case import ValuesCheck
 
-    return BaselineCheck(load_candidate(device, operator, baseline), case, has_matmul).run().result
+    return ValuesCheck(load_candidate(device, operator, baseline), case, Variation(), has_matmul).run().result
 
 
 def estimate(device: Device, operator: Operator, case: Case, candidate: Candidate, stem: Path) -> Measurement:

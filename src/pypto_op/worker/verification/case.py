@@ -302,11 +302,11 @@ class CaseCheck:
         return self.preparation.results(self.reference.outputs, self.reference.inputs_after)
 
 
-class BaselineCheck(CaseCheck):
-    """Holds any function to the tolerance that the operator's kernel met, however it computes its result."""
+class ValuesCheck(CaseCheck):
+    """Compares values only, however they were computed: for a baseline, or a torch operator."""
 
-    def __init__(self, loaded: LoadedOperator, case: Case, has_matmul: bool) -> None:
-        super().__init__(loaded, case, Variation())
+    def __init__(self, loaded: LoadedOperator, case: Case, variation: Variation, has_matmul: bool = False) -> None:
+        super().__init__(loaded, case, variation)
         self._has_matmul = has_matmul
 
     def _multiplies_matrices(self, execution: Execution) -> bool:

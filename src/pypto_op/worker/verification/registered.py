@@ -24,43 +24,36 @@ from pypto_op.worker.inputs.making import clone
 from pypto_op.worker.loaded_operator import LoadedOperator
 from pypto_op.worker.numerics.leaves import tensors
 from pypto_op.worker.verification import outputs
-from pypto_op.worker.verification.case import CaseCheck, Stop
+from pypto_op.worker.verification.case import Stop, ValuesCheck
 from pypto_op.worker.verification.outputs import Reference
 
 _PACKAGE = "verified_ops"
 _TESTS = ("test_schema", "test_faketensor", "test_autograd_registration", "test_aot_dispatch_dynamic")
 
 
-class _PackagedCheck(CaseCheck):
-    """Compares values only: inside a torch operator, no data can be followed."""
+class _RegisteredCheck(ValuesCheck):
+    """Inside a torch operator, no data can be followed."""
 
-    def _check(self) -> None:
-        inputs = self._inputs()
-        self.reference = Reference(inputs, *self.loaded.run_golden(inputs))
-        execution = self.loaded.run_wrapper(inputs)
-        pairs = self._pairs(execution)
-        self._compare(execution, pairs, pairs)
-
-
-class RegistrationCheck(_PackagedCheck):
-    """For the derived cases `check=opcheck` and `check=backward`."""
-
-    def _check(self) -> None:
-        debugger.ignore_breakpoints()
-        inputs = self._inputs()
+    def _register(self, inputs: dict[str, Any]) -> tuple[Registration, Any, dict[str, Any]]:
+        """Also gives the torch operator, and those of the inputs that it takes."""
         announce("kernel")
         try:
-            registration = _register(self.loaded, inputs)
+            registration = _define(self.loaded, inputs)
         except UserError as error:
             status: Status = "error" if self.manifest.backward else "not_run"
             raise Stop(status, Reason.of("not_registered", cause=str(error)), "other") from None
         given = {each.name: inputs[each.name] for each in registration.interface.parameters if each.name in inputs}
-        operator = getattr(getattr(torch.ops, _PACKAGE), self.loaded.operator.name).default
-        if self.variation.check == "backward":
-            return self._compare_gradients(registration, operator, inputs, given)
-        self._opcheck(registration, operator, given)
+        return registration, getattr(getattr(torch.ops, _PACKAGE), self.loaded.operator.name).default, given
+
+
+class OpCheck(_RegisteredCheck):
+    """For the derived case `check=opcheck`."""
+
+    def _check(self) -> None:
+        debugger.ignore_breakpoints()
+        self._opcheck(*self._register(self._inputs()))
         self.loaded.wrapper = getattr(sys.modules[f"{_PACKAGE}.{self.loaded.operator.name}"], self.loaded.operator.name)
-        return super()._check()
+        super()._check()
 
     def _opcheck(self, registration: Registration, operator: Any, given: dict[str, Any]) -> None:
         arguments = self.loaded.device.upload(given)
@@ -82,9 +75,14 @@ class RegistrationCheck(_PackagedCheck):
                 cause = " ".join(str(outcome).split())[:600]
                 raise Stop("fail", Reason.of("opcheck_failed", test=test, cause=cause), "structural")
 
-    def _compare_gradients(
-        self, registration: Registration, operator: Any, inputs: dict[str, Any], given: dict[str, Any]
-    ) -> None:
+
+class GradientCheck(_RegisteredCheck):
+    """For the derived case `check=backward`. The golden's gradients take the place of its results."""
+
+    def _check(self) -> None:
+        debugger.ignore_breakpoints()
+        inputs = self._inputs()
+        registration, operator, given = self._register(inputs)
         gradients = registration.gradients
         if not gradients:
             raise UserError("SPEC.md names no `backward` to check")
@@ -98,8 +96,8 @@ class RegistrationCheck(_PackagedCheck):
             wanted = [results[name] for name in gradients.received]
             for name, each in zip(gradients.received, wanted, strict=True):
                 seeds.setdefault(name, torch.randn(each.shape, generator=generator).to(each.dtype))
-            given = [seeds[name].to(each) for name, each in zip(gradients.received, wanted, strict=True)]
-            found = torch.autograd.grad(wanted, list(leaves.values()), given, materialize_grads=True)
+            incoming = [seeds[name].to(each) for name, each in zip(gradients.received, wanted, strict=True)]
+            found = torch.autograd.grad(wanted, list(leaves.values()), incoming, materialize_grads=True)
             return {gradients.returned[name]: each for name, each in zip(leaves, found, strict=True)}
 
         def by_autograd(own: dict[str, Any]) -> dict[str, torch.Tensor]:
@@ -140,14 +138,14 @@ def check_packaged(device: Device, operator: Operator, folder: Path, package: st
     loaded = LoadedOperator(device, operator, operator.target)
     loaded.wrapper = function
     case = registering.fullest_case(operator)
-    result = _PackagedCheck(loaded, case, Variation()).run().result
+    result = ValuesCheck(loaded, case, Variation()).run().result
     if result.status != "pass" or not operator.manifest.backward:
         return result
     loaded = LoadedOperator(device, operator, operator.target)
-    return RegistrationCheck(loaded, case, Variation(check="backward")).run().result
+    return GradientCheck(loaded, case, Variation(check="backward")).run().result
 
 
-def _register(loaded: LoadedOperator, inputs: dict[str, Any]) -> Registration:
+def _define(loaded: LoadedOperator, inputs: dict[str, Any]) -> Registration:
     """Define it under torch.ops, and its backward too."""
     package = sys.modules[_PACKAGE] = ModuleType(_PACKAGE)
     vars(package)["_checks"] = _run_source("_checks", checks_source())
