@@ -17,7 +17,7 @@ from pypto_op.spec.manifest import Manifest
 from pypto_op.spec.tensors import TensorSpec
 from pypto_op.worker.inputs.random_values import breach_of_kind
 from pypto_op.worker.numerics.compare import dtype_name
-from pypto_op.worker.numerics.leaves import leaves, tensors
+from pypto_op.worker.numerics.leaves import positional_outputs, tensors
 
 _Value = TypeVar("_Value")
 
@@ -49,10 +49,8 @@ def check_dtype_given(case: Case, made: Mapping[str, Any], source: str) -> None:
 def check_outputs(operator: Operator, case: Case, returned: Any, inputs_after: Mapping[str, Any]) -> None:
     """`returned` is the golden's result. The kernel's must be like it anyway."""
     source, stated, in_case = shown(operator.golden), operator.manifest.outputs, case.outputs
-    outputs = leaves(returned)
-    if isinstance(returned, tuple | list) and len(returned) == len(stated) != len(outputs):  # some are None, or lists
-        outputs = dict(zip(stated, returned, strict=True))
-    elif isinstance(returned, dict):
+    outputs = positional_outputs(returned, len(stated))
+    if isinstance(returned, dict):
         outputs |= {key: None for key, value in returned.items() if value is None}
     outputs = {path.removeprefix("output['").removesuffix("']"): leaf for path, leaf in outputs.items()}
     if len(stated) == len(outputs) and not isinstance(returned, dict):

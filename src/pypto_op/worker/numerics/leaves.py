@@ -26,6 +26,14 @@ def leaves(value: Any, path: str = "output") -> dict[str, Any]:
     return {name: leaf for name, leaf, _ in tensor_leaf_pairs(value, value, path)}
 
 
+def positional_outputs(returned: Any, count: int) -> dict[str, Any]:
+    """By path, to pair with `count` declared outputs. A None or a list is one output, if that gives the count."""
+    found = leaves(returned)
+    if isinstance(returned, tuple | list) and len(returned) == count != len(found):
+        return {f"output[{index}]": item for index, item in enumerate(returned)}
+    return found
+
+
 def tensors(value: Any) -> list[torch.Tensor]:
     return [leaf for leaf in leaves(value).values() if isinstance(leaf, torch.Tensor)]
 

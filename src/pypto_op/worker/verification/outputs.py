@@ -11,7 +11,7 @@ from pypto_op.spec.manifest import Manifest
 from pypto_op.worker.checks.provenance import DataSource
 from pypto_op.worker.device import Execution
 from pypto_op.worker.numerics.compare import Comparison, as_tensor
-from pypto_op.worker.numerics.leaves import StructureMismatch, leaves, tensor_leaf_pairs, tensors
+from pypto_op.worker.numerics.leaves import StructureMismatch, leaves, positional_outputs, tensor_leaf_pairs, tensors
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,10 @@ def pair_up(execution: Execution, reference: Reference, manifest: Manifest) -> l
     golden_after = leaves(reference.inputs_after, "inputs")
     declared = _declared_in_place(reference, manifest)
     found = tensor_leaf_pairs(result_of(execution, reference, manifest), reference.outputs)
-    names = list(manifest.outputs) if len(manifest.outputs) == len(found) else []
-    is_flat = not isinstance(reference.outputs, dict)
-    pairs = [_pair(names[n] if names and is_flat else path, path, *both) for n, (path, *both) in enumerate(found)]
+    paths = positional_outputs(reference.outputs, len(manifest.outputs))
+    is_positional = len(paths) == len(manifest.outputs) and not isinstance(reference.outputs, dict)
+    names = dict(zip(paths, manifest.outputs, strict=True)) if is_positional else {}
+    pairs = [_pair(names.get(path, path), path, *both) for path, *both in found]
 
     for name, value in reference.inputs.items():
         for path, before in leaves(value, f"inputs[{name!r}]").items():

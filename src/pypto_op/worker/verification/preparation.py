@@ -19,7 +19,7 @@ from pypto_op.spec.tensors import TensorSpec
 from pypto_op.worker.checks import poison
 from pypto_op.worker.device import Execution
 from pypto_op.worker.loaded_operator import LoadedOperator
-from pypto_op.worker.numerics.leaves import leaves, tensors
+from pypto_op.worker.numerics.leaves import positional_outputs, tensors
 from pypto_op.worker.verification import outputs
 from pypto_op.worker.verification.outputs import Pair, Reference
 
@@ -69,7 +69,8 @@ class Preparation:
             return returned, inputs
         returned, inputs = copy.deepcopy((returned, inputs))
         stated = self.manifest.outputs
-        named = returned if isinstance(returned, dict) else dict(zip(stated, leaves(returned).values(), strict=False))
+        in_order = positional_outputs(returned, len(stated)).values()
+        named = returned if isinstance(returned, dict) else dict(zip(stated, in_order, strict=False))
         for signature, values in ((stated, named), (self.manifest.inputs, inputs)):
             for name, spec in signature.items():
                 if spec.valid_shape is not None and torch.is_tensor(tensor := values.get(name)):
