@@ -103,7 +103,7 @@ class LoadedOperator:
         """None if the variation's values suit none of the inputs."""
         case = variation.apply(case)
         if variation.rerun == "fresh_seed":
-            case = dataclasses.replace(case, seed=case.seed + 1, plain={**case.plain, "seed": case.seed + 1})
+            case = _with_seed(case, case.seed + 1)
         inputs = {**self.inputs(case), **variation.scalars}
         for name, numbers in variation.elements.items():
             if not torch.is_tensor(old := inputs.get(name)) or old.numel() < len(numbers):
@@ -195,7 +195,7 @@ def case_inputs(operator: Operator, case: Case, golden: Callable[..., Any], rema
     stress = case.cancellation
     if stress is None:
         return make_inputs(operator, case, golden)
-    seeded = case if stress.seed is None else dataclasses.replace(case, seed=stress.seed)
+    seeded = case if stress.seed is None else _with_seed(case, stress.seed)
     inputs = make_inputs(operator, seeded, golden)
     inputs, gap = cancellation.cancel(
         stress, lambda own: user_code.call_with(golden, list(own), own), inputs, operator.manifest, case.where
@@ -203,6 +203,11 @@ def case_inputs(operator: Operator, case: Case, golden: Callable[..., Any], rema
     code = "gap_reached" if gap <= stress.relative_gap else "gap_missed"
     remarks.append(Reason.of(code, expression=stress.expression, gap=gap, wanted=stress.relative_gap))
     return inputs
+
+
+def _with_seed(case: Case, seed: int) -> Case:
+    """The plain form has it too, since make_inputs may seed from that."""
+    return dataclasses.replace(case, seed=seed, plain={**case.plain, "seed": seed})
 
 
 def _from_script(target: Target) -> tuple[Callable[..., Any], Callable[..., Any]]:
