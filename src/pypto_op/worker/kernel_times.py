@@ -30,9 +30,11 @@ def microseconds_of_each(table: Path, calls: int) -> list[float]:
     with table.open(newline="", encoding="utf-8", errors="replace") as file:
         rows = [row for row in csv.DictReader(file) if not _only_schedules(row)]
     tasks = sorted((Decimal(row["Start Time(us)"]), Decimal(row["Duration(us)"]), row["Name"]) for row in rows)
-    each = len(tasks) // calls
-    groups = [tasks[start : start + each] for start in range(0, len(tasks), each or 1)]
-    if len(groups) != calls or len({tuple(sorted(name for *_, name in group)) for group in groups}) != 1 or not each:
+    each, left_over = divmod(len(tasks), calls)
+    if left_over or not each:
+        return []
+    groups = [tasks[start : start + each] for start in range(0, len(tasks), each)]
+    if len({tuple(sorted(name for *_, name in group)) for group in groups}) > 1:
         return []
     return [_busy([(start, start + duration) for start, duration, _ in group]) for group in groups]
 

@@ -60,11 +60,11 @@ class LoadedOperator:
         foreign = [given for given, own in ((wrapper, self.wrapper), (golden, self.golden)) if given is not own]
         self.golden, self.wrapper = golden, wrapper
         if not foreign:  # the script only named them, so its verdict is that of `verify`
-            return self.files.ignore(self.files.digests.keys() - before)
+            self.files.ignore(self.files.digests.keys() - before)
+            return
         file = Path(getattr(getattr(foreign[0], "__code__", None), "co_filename", target.impl))
         self.stand_in = target.script if file.name == target.impl.name or not file.is_file() else file
         self.remarks.append(Reason.of("stand_in", file=shown(file), own=shown(target.impl)))
-        return None
 
     @property
     def partition(self) -> dict[str, int]:

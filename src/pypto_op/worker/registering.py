@@ -15,8 +15,8 @@ from pypto_op.worker import user_code
 from pypto_op.worker.device import Device
 from pypto_op.worker.loaded_files import LoadedFiles
 from pypto_op.worker.loaded_operator import LoadedOperator, enter
+from pypto_op.worker.numerics.compare import same_values
 from pypto_op.worker.numerics.leaves import flatten, leaves
-from pypto_op.worker.verification.outputs import same_bits
 
 
 def fullest_case(operator: Operator) -> Case:
@@ -41,7 +41,7 @@ def describe(loaded: LoadedOperator, inputs: dict[str, Any]) -> WrapperInterface
     loaded.device.synchronize()
     given = {name: value for name, value in own.items() if torch.is_tensor(value)}
     declared = [name for name, spec in loaded.operator.manifest.inputs.items() if spec.inplace]
-    updated = [name for name, value in given.items() if name in declared or not same_bits(value.cpu(), inputs[name])]
+    updated = [name for name, value in given.items() if name in declared or not same_values(value.cpu(), inputs[name])]
     try:
         structure = flatten(returned, [])
     except TypeError as error:

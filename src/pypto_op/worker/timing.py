@@ -23,9 +23,8 @@ from pypto_op.spec.variations import Variation
 from pypto_op.worker import kernel_times, user_code
 from pypto_op.worker.device import Device, Execution
 from pypto_op.worker.loaded_operator import LoadedOperator
-from pypto_op.worker.numerics.compare import dtype_name
+from pypto_op.worker.numerics.compare import dtype_name, same_values
 from pypto_op.worker.numerics.leaves import tensors
-from pypto_op.worker.verification.outputs import same_bits
 
 
 def estimate(device: Device, operator: Operator, case: Case, candidate: Candidate, stem: Path) -> Measurement:
@@ -68,7 +67,7 @@ def _timed_calls(
 ) -> Generator[float, None, None]:
     """The host's time for each further call, from an idle chip until the chip is idle again."""
     device, expected = loaded.device, [launch.kernel for launch in first.launches]
-    updates_inputs = not all(map(same_bits, tensors(inputs), tensors(first.inputs)))
+    updates_inputs = not all(map(same_values, tensors(inputs), tensors(first.inputs)))
     with torch.no_grad(), device.adapter.unobserved() as launched:
         for number in itertools.count():
             if updates_inputs or not number:

@@ -118,11 +118,10 @@ class Provenance:
         if self._number_factor == 1:
             return tensor
         with self.paused():
-            return (
-                tensor * self._number_factor + (self._number_factor > 1) * 0.03
-                if tensor.is_floating_point()
-                else torch.where(tensor > 0, tensor - 1, 1)
-            )
+            if not tensor.is_floating_point():
+                return torch.where(tensor > 0, tensor - 1, 1)
+            shift = 0.03 if self._number_factor > 1 else 0.0  # no factor changes a zero
+            return tensor * self._number_factor + shift
 
     def _run_operation(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if not self._paused and function.overloadpacket.__name__ in ("_local_scalar_dense", "item"):

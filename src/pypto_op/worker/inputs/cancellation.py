@@ -22,23 +22,10 @@ Tensors = dict[str, torch.Tensor]
 _NEWTON_STEPS = 30
 _SOLVER_STEPS = 40
 _ROUNDING_ROUNDS = 8
+_REDUCTIONS = ("sum", "mean", "amax", "amin", "cumsum")
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     name: getattr(torch, name)
-    for name in (
-        "sum",
-        "mean",
-        "amax",
-        "amin",
-        "cumsum",
-        "exp",
-        "log",
-        "abs",
-        "sqrt",
-        "square",
-        "pow",
-        "matmul",
-        "transpose",
-    )
+    for name in (*_REDUCTIONS, "exp", "log", "abs", "sqrt", "square", "pow", "matmul", "transpose")
 } | {"T": torch.t, "mT": lambda tensor: tensor.mT, "float": lambda tensor: tensor, "double": lambda tensor: tensor}
 
 
@@ -97,7 +84,7 @@ class _Problem:
                 break
             if not residual.requires_grad:
                 raise UserError(f"{self._where}: no gradient leads from {', '.join(values)} to the expression")
-            previous = size * (1 if size < previous / 1.01 else 0)
+            previous = size if size < previous / 1.01 else 0  # after a step that gained so little, take only one more
             steps = _smallest_step(residual, list(free.values()), list(movable.values()))
             values = {
                 name: self._in_range(name, value - step)

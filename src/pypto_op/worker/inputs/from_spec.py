@@ -56,10 +56,10 @@ def from_signature(operator: Operator, case: Case, wanted: dict[str, Any]) -> di
     dims = {**operator.manifest.dims_of(shapes), **given, **case.dims}
     dtypes = {renamed.get(name, name): dtype for name, dtype in case.inputs.dtypes.items()}
     inputs = {}
-    for name in [name for name in [*wanted, *shapes] if name in shapes and name not in case.inputs.values]:
-        spec = declared.get(name, TensorSpec())
-        shape = resolve_shape(shapes.pop(name), dims, f"{case.where}: shape of {name}") if name in shapes else None
-        if shape is not None:
+    for name in dict.fromkeys([*wanted, *shapes]):
+        if name in shapes and name not in case.inputs.values:
+            spec = declared.get(name, TensorSpec())
+            shape = resolve_shape(shapes[name], dims, f"{case.where}: shape of {name}")
             dtype = getattr(torch, operator.manifest.dtype_of(name, spec, dtypes))
             inputs[name] = random_tensor(shape, dtype, spec, dims, f"SPEC.md: {name}, in case {case.id}")
     return inputs

@@ -209,6 +209,11 @@ def detailed_tensor_compare(
     return result
 
 
+def same_values(first: torch.Tensor, second: torch.Tensor) -> bool:
+    """In shape and dtype too. Unlike in `torch.equal`, NaNs match."""
+    return Comparison(first, second, 0, 0).all_close
+
+
 def as_tensor(value: Any) -> torch.Tensor:
     if isinstance(value, torch.Tensor):
         return value.detach()

@@ -191,10 +191,8 @@ class Policy:
         if not is_float:  # only elements that sit on a tie may differ, and only in cases that the toolkit made
             return None if self.basis == "declared" else noise
         typical = float(noise.max())
-        if self.basis not in (
-            "values",
-            "zeros",
-        ):  # one element on a step of the function must not excuse all the others
+        if self.basis not in ("values", "zeros"):
+            # One element on a step of the function must not excuse all the others.
             typical = min(typical, 30 * float(noise.flatten().kthvalue(max(1, int(0.9 * noise.numel()))).values))
         return NOISE_FACTOR * noise.clamp(min=typical)
 

@@ -56,15 +56,17 @@ class CaseCheck:
             self.result.reason = Reason.of("wrong_structure", detail=str(mismatch))
         except Stop as stop:
             self.result.status, self.result.category, self.result.reason = stop.status, stop.category, stop.reason
-        self.result.findings = [each for each in self.result.findings if each.severity != "hint" or self._fits(each)]
+        self.result.findings = list(filter(self._is_relevant, self.result.findings))
         self.case_run.loaded, self.case_run.stand_in = self.loaded.files.digests, self.loaded.stand_in
         return self.case_run
 
-    def _fits(self, hint: SanitizerFinding) -> bool:
-        """Poisoned padding shows as NaN, so it cannot explain floats that are wrong but finite."""
+    def _is_relevant(self, finding: SanitizerFinding) -> bool:
+        """A hint must explain a failure. Poisoned padding shows as NaN, and not as floats that are wrong but finite."""
+        if finding.severity != "hint":
+            return True
         wrong = [leaf for leaf in self.result.leaves if not leaf.all_close]
         shows_poison = any(leaf.max_abs_diff is None or "float" not in leaf.dtype for leaf in wrong)
-        return self.result.status == "fail" and (hint.kind != "uninitialised_read" or shows_poison)
+        return self.result.status == "fail" and (finding.kind != "uninitialised_read" or shows_poison)
 
     def _check(self) -> None:
         inputs = self._inputs()
@@ -118,12 +120,8 @@ class CaseCheck:
         floats = [tensor.float() for tensor in filled if tensor.is_floating_point()]
         if not self.variation:
             is_meant = any(spec.constant for spec in self.manifest.outputs.values())
-            if (
-                floats
-                and len(floats) == len(filled)
-                and all(tensor.isnan().all() for tensor in floats)
-                and not is_meant
-            ):
+            is_all_nan = len(floats) == len(filled) and all(tensor.isnan().all() for tensor in floats)
+            if floats and is_all_nan and not is_meant:
                 raise Stop("error", Reason("golden_all_nan"), "other")
         elif any(tensor.isnan().any() for tensor in floats) or (self.variation.values and self._overflows(floats)):
             raise Stop("not_run", Reason("golden_not_finite"))
@@ -132,8 +130,9 @@ class CaseCheck:
 
     def _overflows(self, floats: list[torch.Tensor]) -> bool:
         """Infinities count against made-up values only if the declared case has none, as a masked one does."""
-        had_some = any(leaf.float().isinf().any() for leaf in self._declared_results.values())
-        return not had_some and any(tensor.isinf().any() for tensor in floats)
+        if not any(tensor.isinf().any() for tensor in floats):
+            return False
+        return not any(leaf.float().isinf().any() for leaf in self._declared_results.values())
 
     def _earlier_execution(self, inputs: dict[str, Any]) -> Execution | None:
         """A first call in the same process, for a case that is about the second."""
@@ -225,10 +224,8 @@ class CaseCheck:
             return
         exact = precision.in_full_precision(self._golden, self.reference.inputs)
         for pair, policy in off:
-            if (
-                pair.path not in exact
-                or not policy.judge(pair.actual, exact[pair.path].to(pair.expected.dtype)).comparison
-            ):
+            wanted = exact.get(pair.path)
+            if wanted is None or not policy.judge(pair.actual, wanted.to(pair.expected.dtype)).comparison:
                 return
         message = f"the golden rounds to {rounding.dtype} here, and the kernel agrees with the same golden in float64"
         message += "; widen the golden's inputs first, or, if the rounding is meant, add it to the kernel"
@@ -254,7 +251,7 @@ class CaseCheck:
         for index, pair in enumerate(pairs):
             if not suspects[index]:
                 masks.append(None)
-            elif again and not poison.is_exact(pair.actual.dtype) and not pair.actual.is_floating_point():
+            elif again and not pair.actual.is_floating_point():
                 masks.append(pair.actual != again[index].actual)
             else:
                 masks.append(poison.find(pair.actual) if poison.is_exact(pair.actual.dtype) else None)
@@ -278,20 +275,14 @@ class CaseCheck:
         return "values" if self.variation.values else "shape" if self.variation else "declared"
 
     def _leniency(self, pair: Pair) -> Leniency:
-        usual = (
-            scale_of(self._declared_results[pair.path]) if self.variation and pair.path in self._declared_results else 0
-        )
+        declared = self._declared_results.get(pair.path) if self.variation else None
+        usual = 0 if declared is None else scale_of(declared)
         return Leniency(self._noise.get(pair.path), scale_of(pair.expected) / usual if usual else 1.0)
 
     @functools.cached_property
     def _noise(self) -> dict[str, torch.Tensor]:
         nudge = {"declared": None, "values": "input", "zeros": "input"}.get(self._basis, "float32")
-        return precision.noise(
-            self._golden,
-            self.reference.inputs,
-            self._results,
-            nudge,
-        )
+        return precision.noise(self._golden, self.reference.inputs, self._results, nudge)
 
     @functools.cached_property
     def _declared_results(self) -> dict[str, torch.Tensor]:

@@ -10,7 +10,7 @@ from pypto_op.records.reasons import Reason
 from pypto_op.spec.manifest import Manifest
 from pypto_op.worker.checks.provenance import DataSource
 from pypto_op.worker.device import Execution
-from pypto_op.worker.numerics.compare import Comparison, as_tensor
+from pypto_op.worker.numerics.compare import as_tensor, same_values
 from pypto_op.worker.numerics.leaves import StructureMismatch, leaves, positional_outputs, tensor_leaf_pairs, tensors
 
 
@@ -50,14 +50,14 @@ def pair_up(execution: Execution, reference: Reference, manifest: Manifest) -> l
         for path, before in leaves(value, f"inputs[{name!r}]").items():
             if not isinstance(before, torch.Tensor):
                 continue
-            changed, golden_changed = not same_bits(after[path], before), not same_bits(golden_after[path], before)
+            changed, golden_changed = not same_values(after[path], before), not same_values(golden_after[path], before)
             if golden_changed and not changed and found and name not in declared:
                 raise StructureMismatch(
                     f"the golden changes the input {name} in place, and the wrapper leaves it as it was. "
                     "If the change is not meant, let the golden work on a clone"
                 )
             in_place = name in declared or golden_changed  # a golden that updates an input declares it by doing so
-            is_returned = any(same_bits(pair.actual, after[path]) for pair in pairs) if changed else False
+            is_returned = any(same_values(pair.actual, after[path]) for pair in pairs) if changed else False
             if in_place and (golden_changed or not is_returned):
                 pairs.append(_pair(f"{name} (in place)", path, after[path], golden_after[path]))
             elif changed and not in_place:
@@ -98,7 +98,7 @@ def only_copied(execution: Execution, pairs: list[Pair], reference: Reference) -
         for pair in pairs
         if (origin := execution.provenance.origin(pair.actual)).sources & DataSource.KERNEL
         and not origin.sources & DataSource.KERNEL_RESULT
-        and not any(same_bits(pair.actual.flatten(), original) for original in originals)
+        and not any(same_values(pair.actual.flatten(), original) for original in originals)
     ]
 
 
@@ -109,7 +109,7 @@ def bypassed_kernel(execution: Execution, pairs: list[Pair], reference: Referenc
     for pair in foreign:
         # Beside real outputs, a wrapper may hand back an input, a count or a constant.
         is_constant = bool((pair.actual == pair.actual.flatten()[0]).all())
-        is_incidental = is_constant or any(same_bits(pair.actual, tensor) for tensor in tensors(reference.inputs))
+        is_incidental = is_constant or any(same_values(pair.actual, tensor) for tensor in tensors(reference.inputs))
         if len(foreign) == len(filled) or not is_incidental:
             return Reason.of("bypassed_kernel", output=pair.name)
     return None
@@ -119,10 +119,6 @@ def comparable(returned: Any, inputs_after: dict[str, Any]) -> dict[str, torch.T
     """Every tensor that could be compared, by its Pair's path."""
     found = {**leaves(returned), **leaves(inputs_after, "inputs")}
     return {path: leaf.detach() for path, leaf in found.items() if torch.is_tensor(leaf)}
-
-
-def same_bits(first: torch.Tensor, second: torch.Tensor) -> bool:
-    return Comparison(first, second, 0, 0).all_close
 
 
 def _pair(name: str, path: str, actual: Any, expected: Any) -> Pair:

@@ -19,6 +19,7 @@ from pypto_op.spec.tensors import TensorSpec
 from pypto_op.worker.checks import poison
 from pypto_op.worker.device import Execution
 from pypto_op.worker.loaded_operator import LoadedOperator
+from pypto_op.worker.numerics.compare import same_values
 from pypto_op.worker.numerics.leaves import positional_outputs, tensors
 from pypto_op.worker.verification import outputs
 from pypto_op.worker.verification.outputs import Pair, Reference
@@ -60,7 +61,7 @@ class Preparation:
             with contextlib.suppress(Exception):  # a hook that trips over the values has looked at them
                 poison.fill(outputs.comparable(*side)[pair.path], other=bool(pair.expected.flatten()[0].bool()))
                 changed = self.results(*side)
-                if all(outputs.same_bits(changed[path], usual[path]) for path in usual):
+                if all(same_values(changed[path], usual[path]) for path in usual):
                     return pair.name
         return None
 

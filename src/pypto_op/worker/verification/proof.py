@@ -12,6 +12,7 @@ from pypto_op.spec.cases import Case
 from pypto_op.spec.manifest import Manifest
 from pypto_op.worker.device import Execution
 from pypto_op.worker.loaded_operator import LoadedOperator
+from pypto_op.worker.numerics.compare import same_values
 from pypto_op.worker.numerics.tolerance import FEW_ELEMENTS
 from pypto_op.worker.verification import outputs
 from pypto_op.worker.verification.outputs import Pair, Reference
@@ -42,9 +43,8 @@ def constant_golden(
         first = _flat(pair.expected)[0]
         if not first.isfinite():
             return Reason.of("golden_never_finite", output=pair.name)
-        if (
-            abs(first.item()) <= judged[pair.path].atol or sum(each.numel() for each in values[pair.path]) > 1
-        ):  # one number alone is hard to guess
+        is_one_number = sum(each.numel() for each in values[pair.path]) == 1  # which is hard to guess, unless it is 0
+        if not is_one_number or abs(first.item()) <= judged[pair.path].atol:
             return Reason.of("golden_constant", output=pair.name, value=f"{first.item():.3g}")
     return None
 
@@ -60,7 +60,7 @@ def number_from_torch(
         with contextlib.suppress(Exception):  # the wrapper's own check may refuse the changed number
             again = outputs.pair_up(loaded.run_wrapper(reference.inputs, number_factor=factor), reference, manifest)
             for before, pair in zip(first, again, strict=True):
-                if not outputs.same_bits(before, pair.actual):
+                if not same_values(before, pair.actual):
                     return Reason.of("torch_maths", output=pair.name, maths=maths)
     return None
 
