@@ -69,6 +69,16 @@ def test_ranges_and_constraints_are_respected(new_op, verify_op):
     assert all(size % 4 == 0 and 8 <= size <= 200 for size in rows)
 
 
+def test_a_p0_shape_is_given_only_to_cases_that_name_their_dimensions(new_op, verify_op):
+    folder = new_op()
+    named = {"id": "named", "level": 1, "shape": {"M": 20}}
+    literal = {"id": "literal", "level": 1, "input": {"shape": [20, 128], "dtype": "float32"}}
+    (folder / "eval/test_cases.json").write_text(json.dumps([named, literal]))
+    (operator,) = verify_op(folder, full=True, levels=(1,)).operators
+    assert operator.status == "pass", [case.message for case in operator.cases]
+    assert [case.id.partition("=")[0] for case in operator.cases if case.derived and case.leaves] == ["named@M"]
+
+
 def test_what_does_not_apply_is_listed_and_blocks_nothing(bare_op, verify_op):
     impl = ADD_ONE.replace("x, block=16):", "x):\n    assert len(x) % 16 == 0").replace("y, block)", "y, 16)")
     run = verify_op(

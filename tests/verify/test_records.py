@@ -1,8 +1,10 @@
 """MEMORY.md and the reports, as views of one run."""
 
 import json
+import re
 import subprocess
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -16,6 +18,7 @@ from pypto_op.spec.folder import all_operators, find_operator
 from pypto_op.spec.memory import Memory
 from pypto_op.verification import evidence
 from pypto_op.verification.changes import changed_operators
+from pypto_op.verification.contradictions import note_contradictions
 
 NASTY = '<script>alert("x")</script> | & 中文 \x1b[0m'
 
@@ -119,3 +122,14 @@ def test_changed_picks_what_a_change_touches(new_op, tmp_path):
     assert changed() == ["first", "second"]
     with pytest.raises(UserError, match="no git revision"):
         changed("--output=x")
+
+
+def test_a_stage_that_an_npu_contradicts_is_kept_before_the_production_kernel_exists(new_op, verify_op):
+    folder = new_op("attention")
+    for path in [folder / "demo_impl.py", *folder.glob("modules/*module12*")]:
+        path.unlink()
+    (result,) = verify_op(folder, levels=(0,)).operators
+    result.cases[0].status = "fail"  # as an NPU might have found it
+    note_contradictions(find_operator(folder), result)
+    kept = re.search(r"demo_module1 passed there.* are in (.*?); please", result.notes[-1])[1]
+    assert [path.name for path in Path(kept).iterdir()] == ["demo_module1_impl.py"]

@@ -142,6 +142,12 @@ def test_a_second_file_of_cases_is_remarked_on(new_op, verify_op):
     assert "demo/test_cases.json is not read, since" in verify_op(folder).operators[0].notes[0]
 
 
+def test_a_suite_needs_no_other_file_of_cases(bare_op, verify_op, tmp_path):
+    folder = bare_op(PLUS_ONE)
+    run = verify_op(folder, suite=(folder / "test_cases.json").rename(tmp_path / "suite.json"))
+    assert run, problem(run)
+
+
 def test_operators_may_be_grouped_in_folders(new_op, verify_op, tmp_path, monkeypatch):
     folder = new_op()
     nested = shutil.copytree(folder, tmp_path / "custom/norms/bad")

@@ -24,10 +24,11 @@ def note_contradictions(operator: Operator, result: OperatorResult) -> None:
         current = evidence.current_rows(operator, targets[target.name], rows)
         if found := _contradiction(target, evidence.latest_runs(current)):
             claim, cases = found
+            folder = _keep(operator, targets[target.name].impl, cases)
             result.notes.append(
                 f"this contradicts the CPU evidence: {target.name} {claim}. The NPU's verdict stands. The logs and "
-                f"generated sources are in {shown(_keep(operator, cases))}; please report it to pypto-op, with those "
-                "and the report of `pypto-op doctor --conformance`"
+                f"generated sources are in {shown(folder)}; please report it to pypto-op, with those and the "
+                "report of `pypto-op doctor --conformance`"
             )
 
 
@@ -52,11 +53,11 @@ def _contradiction(target: TargetResult, on_cpu: list[evidence.LogRow]) -> tuple
     return (f"passed there, and case {cases[0].id} does not pass here", cases) if cases else None
 
 
-def _keep(operator: Operator, cases: list[CaseResult]) -> Path:
+def _keep(operator: Operator, impl: Path, cases: list[CaseResult]) -> Path:
     """Apart from the files of other runs, which make way for newer ones."""
     folder = new_folder(cache_dir() / "contradictions", operator.name)
     for number, case in enumerate(cases, 1):
         with contextlib.suppress(OSError):
             case.files = str(shutil.move(case.files, folder / f"case-{number}"))
-    shutil.copy(operator.impl, folder)
+    shutil.copy(impl, folder)
     return folder

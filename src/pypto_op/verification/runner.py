@@ -71,7 +71,8 @@ class Runner:
         chosen = selection.choose(operator)
         cases = _TargetRun(self, operator, target, selection)
         runs = cases.run_all(chosen)
-        if len(chosen) >= len(operator.cases) and not target.module:
+        usual = operator.cases if operator.cases_file.exists() else selection.declared(operator)
+        if len(chosen) >= len(usual) and not target.module:
             _refuse_copies(runs)
         results = [run.result for run in runs]
         is_complete = not selection.suite and sum(not change for _, change in chosen) == len(operator.cases)
@@ -163,17 +164,16 @@ class _TargetRun:
         profiles: list[tuple[Case, Profile]] = [
             (change.apply(case), run.profile) for (case, change), run in zip(chosen, runs, strict=True) if run.profile
         ]
-        found = families(self.operator.manifest, profiles)
-        typical = self.selection.uncovered(self.operator)
-        dtypes = other_dtypes(self.operator.manifest, profiles)
-        manifest = self.operator.manifest
-        checks = ["opcheck"] * bool(manifest.inputs) + ["backward"] * bool(manifest.backward)
-        once = [(dtypes, [] if self.target.module else checks), *[([], [])] * len(found)]
-        explorations = [
-            Exploration(each, typical, *extras, self.run_all, self.selection.includes)
-            for each, extras in zip(found, once, strict=False)
-        ]
-        return [result for each in explorations for result in each.results()]
+        manifest, uncovered = self.operator.manifest, self.selection.uncovered(self.operator)
+        dtypes = other_dtypes(manifest, profiles)
+        stated = {"opcheck": manifest.inputs, "backward": manifest.backward}
+        checks = [check for check in stated if stated[check] and not self.target.module]
+        results = []
+        for family in families(manifest, profiles):
+            typical = [sizes for sizes in uncovered if sizes.keys() <= family.case.dims.keys()]
+            results += Exploration(family, typical, dtypes, checks, self.run_all, self.selection.includes).results()
+            dtypes, checks = [], []  # once is enough
+        return results
 
     def _run(self, case: Case, variation: Variation) -> CaseRun:
         run = self.runner.run_case(CaseRequest(self.operator, self.target, case, variation, self.selection.full))
