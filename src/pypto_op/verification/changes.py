@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pypto_op import commands
@@ -44,18 +44,18 @@ def changed_operators(operators: Sequence[Operator], ref: str) -> list[Operator]
     return list(filter(is_touched, operators))
 
 
-def _loaded_files(operator: Operator) -> set[Path]:
-    """What the log says that its runs loaded. Without a row for the operator as it is now, it is also imported."""
+def _loaded_files(operator: Operator) -> Iterator[Path]:
+    """What the log says that its runs loaded. Then, without a row for the operator as it is now, what it imports."""
     logged: list[LogRow] = []
     is_known = False
     with contextlib.suppress(UserError):  # there may be no MEMORY.md
         logged = entries(Memory(operator.memory), operator.impl.name)
         is_known = any(row.spec and row.status == "pass" for row in current_rows(operator, operator.target, logged))
-    files = {(operator.path / name).resolve() for row in logged for name in row.loaded or ()}
-    if not is_known:
+    yield from {(operator.path / name).resolve() for row in logged for name in row.loaded or ()}
+    if not is_known:  # this takes a worker, so it comes last
         with Runner("sim") as runner:
-            files.update(runner.backend.run(jobs.imported_files, operator).value or [])
-    return files
+            imported = runner.backend.run(jobs.imported_files, operator).value
+        yield from imported or []
 
 
 def _git(folder: Path, *arguments: str, problem: str = "") -> str:
