@@ -37,12 +37,12 @@ def evaluate(
         first = next((case for case in cases if case.status == result.status), None)
         if first is None:
             raise UserError("no case ran")
-        boundary = _first_boundary(runner, operator, staging, module, _alone(first, selection))
+        boundary = _first_boundary(runner, operator, staging, module, selection.only(first.id))
         report.first_failure = evaluation.failure(first, target, boundary)
     for check, case in zip(report.checks, cases, strict=True):
         if inspect and case.leaves:
             try:
-                check.inspection = _inspect(runner, operator, target, _alone(case, selection), module, inspect)
+                check.inspection = _inspect(runner, operator, target, selection.only(case.id), module, inspect)
             except UserError as error:
                 return _with_problem(report, case, str(error))
             if report.first_failure and report.first_failure.case_id == case.id:
@@ -67,10 +67,6 @@ def self_test(runner: Runner, operator: Operator, selection: Selection) -> Evalu
         summary = "a reference could not be run; `pypto-op verify` shows the details"
         report.status, report.first_failure = "ERROR", FirstFailure(None, None, "infra", summary)
     return report
-
-
-def _alone(case: CaseResult, selection: Selection) -> Selection:
-    return Selection(case_ids=(case.id,), suite=selection.suite)
 
 
 def _first_boundary(runner: Runner, operator: Operator, staging: Staging, module: int, case: Selection) -> int:

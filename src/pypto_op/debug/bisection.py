@@ -30,7 +30,7 @@ def bisect(
     kind, job = ("checkpoint", jobs.compare_checkpoints) if checkpoints else ("value", jobs.find_drift)
     with runner.backend.using(discard_saves=checkpoints):
         target, verdict = _choose(runner, operator, selection, module, checkpoints)
-        (case,) = Selection(case_ids=(verdict.id,), suite=selection.suite).choose(operator)
+        (case,) = selection.only(verdict.id).choose(operator)
         request = CaseRequest(operator, target, *case)
         return look_into(runner, operator, target, verdict, kind, lambda: runner.backend.run(job, request, verdict))
 

@@ -67,8 +67,7 @@ class Family:
         stated = self.manifest.inputs.get(name, TensorSpec()).shape
         named = [axis for axis in self.axes if stated and axis.keys[0] == stated[0]]
         batch = named if stated and self.case.dims else [axis for axis in self.axes if [axis.size] == shape[:1]]
-        sizes = dict.fromkeys(batch[:1], 0)
-        return [Variation(dict.fromkeys(axis.keys, 0)) for axis in sizes if self._admits(sizes)]
+        return [Variation(dict.fromkeys(axis.keys, 0)) for axis in batch[:1] if self._admits({axis: 0})]
 
     def longest(self) -> list[Variation]:
         """One sequence, of the greatest length that SPEC.md allows. A sum or a count may not hold it."""

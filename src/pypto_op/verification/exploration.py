@@ -51,7 +51,8 @@ class Exploration:
             ragged = family.variation(family.ragged(), 2)
             is_usable = ragged and all(result.status == "pass" for change, result in tried if change == ragged)
             tried += self._on_one_shape(ragged if ragged and is_usable else Variation())
-        first = [self._shrink(change, result) for change, result in [t for t in tried if t[1].status == "fail"][:1]]
+        failures = [(change, result) for change, result in tried if result.status == "fail"]
+        first = [self._shrink(*failures[0])] if failures else []
         rest = [result for _, result in tried if all(result.id != each.id for each in first)]
         return [*first, *sorted(rest, key=lambda result: result.level), *omissions]
 
@@ -163,12 +164,11 @@ class Exploration:
             return is_clear or failure.is_compile_error or failure.kind in ("device_limit", "exception")
         if variation.elements or variation.values or variation.partition or variation.scalars:
             return is_clear
-        is_declared = all(axis.is_declared for axis in family.axes)
         if variation in family.empty_batch() and not family.manifest.dynamic_axes_ranges:
             return is_clear or failure.kind == "exception"
-        return (failure.deliberate and not (is_declared and family.manifest.dynamic_axes_ranges)) or (
-            failure.kind == "signature" and not is_declared
-        )
+        if not all(axis.is_declared for axis in family.axes):
+            return is_clear
+        return failure.deliberate and not family.manifest.dynamic_axes_ranges
 
 
 def not_run(name: str, reason: Reason, level: int = 2) -> CaseResult:

@@ -127,14 +127,11 @@ def _safe_bound(longest: int, sizes: set[int], batch: int, profile: Profile) -> 
 
 def _in_order(own: _Lengths, lengths: list[int], inputs: dict[str, _Lengths]) -> list[int]:
     """No query is longer than its keys, if none was in the declared case."""
-    kept = lengths
-    for other in (each for each in inputs.values() if len(each.lengths) == len(lengths)):
-        is_query = bool(_QUERY.search(own.name))
-        nearest = min if is_query else max
-        if (
-            is_query != bool(_QUERY.search(other.name))
-            and list(map(nearest, own.lengths, other.lengths)) == own.lengths
-        ):
+    kept, is_query = lengths, bool(_QUERY.search(own.name))
+    nearest = min if is_query else max
+    for other in inputs.values():
+        is_counterpart = len(other.lengths) == len(lengths) and is_query != bool(_QUERY.search(other.name))
+        if is_counterpart and list(map(nearest, own.lengths, other.lengths)) == own.lengths:
             kept = list(map(nearest, kept, other.lengths))
     return own.lengths if own.is_packed and kept != lengths else kept
 

@@ -148,9 +148,11 @@ class _TargetRun:
             if run.tuned_sizes
         ]
         cases += winners_cases(self.operator, chip) if chip else []
-        results = [run.result for run in self.run_all([*{each[1].case_id(each[0]): each for each in cases}.values()])]
-        for result in (result for result in results if result.status != "pass"):
-            result.advice = Reason.of("tuned_sizes", file=shown(self.operator.tuning))
+        distinct = {change.case_id(case): (case, change) for case, change in cases}
+        results = [run.result for run in self.run_all(list(distinct.values()))]
+        for result in results:
+            if result.status != "pass":
+                result.advice = Reason.of("tuned_sizes", file=shown(self.operator.tuning))
         return results
 
     def derive(self, chosen: list[tuple[Case, Variation]], runs: list[CaseRun]) -> list[CaseResult]:
@@ -178,8 +180,7 @@ class _TargetRun:
     def _run(self, case: Case, variation: Variation) -> CaseRun:
         run = self.runner.run_case(CaseRequest(self.operator, self.target, case, variation, self.selection.full))
         if run.result.status in ("fail", "error"):
-            alone = Selection(case_ids=(run.result.id,), suite=self.selection.suite)
-            backend = self.runner.backend
+            alone, backend = self.selection.only(run.result.id), self.runner.backend
             run.result.replay = alone.command(self.operator, backend.mode, self.script, backend.options.flags)
         self.finished.append(run)
         self.runner.count(done=1)

@@ -30,6 +30,10 @@ class Selection:
         ids = [case] if isinstance(case, str | int) else case or ()
         return cls(tuple(map(str, ids)), tuple(numbers), full, Path(suite) if suite else None)
 
+    def only(self, case_id: str) -> "Selection":
+        """One case of the same file, which may be a derived one."""
+        return Selection(case_ids=(case_id,), suite=self.suite)
+
     def declared(self, operator: Operator) -> list[Case]:
         if self.suite and not self.suite.exists():
             raise UserError(f"--suite: there is no file {shown(self.suite)}")

@@ -53,11 +53,8 @@ def verify_stages(
 def still_passing(operator: Operator, target: Target, earlier: OperatorResult | None) -> TargetResult | None:
     """Its earlier pass, unless a file that it rests on has changed."""
     for each in earlier.targets if earlier else ():
-        if (each.name, each.status, each.evidence) == (
-            target.name,
-            "pass",
-            operator.evidence_hash(target, each.loaded),
-        ):
+        has_passed = each.name == target.name and each.status == "pass"
+        if has_passed and each.evidence == operator.evidence_hash(target, each.loaded):
             return each
     return None
 

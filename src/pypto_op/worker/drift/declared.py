@@ -79,12 +79,13 @@ def _compare(experiment: Experiment, counterparts: dict[str, list[Captured]], if
     wrong = [value for value in saved if value in differences and differences[value].problem]
     # A checkpoint takes no part in the data flow, but shares its parents with the value that it copies.
     tainted = _descendants(experiment.kernel, wrong)
+    first = None
     if wrong:
         first = min((value for value in wrong if value.passes == wrong[0].passes), key=lambda value: _order(value.name))
         findings.first_drift = describe.drift(first, differences[first].problem)
     for placement in paired.values():
         onset = next((value for value in placement.spots if differences[value].problem), None)
-        is_heir = onset in tainted and onset is not first if onset else False
+        is_heir = onset in tainted and onset is not first
         status: ValueStatus = "matches" if onset is None else "inherits" if is_heir else "drifts"
         findings.values.append(describe.compared(placement, differences, status, onset))
     return findings

@@ -68,9 +68,11 @@ class DriftSearch:
 
     def _output_of(self, series: Series) -> Pair | None:
         write = series.first.write
-        for pair in self._experiment.outputs if write and write.address else ():
-            is_same = write and pair.actual.data_ptr() == write.address and pair.actual.is_contiguous()
-            if write and is_same and pair.expected.numel() == torch.Size(write.shape).numel():
+        if not (write and write.address):
+            return None
+        for pair in self._experiment.outputs:
+            is_same = pair.actual.data_ptr() == write.address and pair.actual.is_contiguous()
+            if is_same and pair.expected.numel() == torch.Size(write.shape).numel():
                 return pair
         return None
 
@@ -134,10 +136,10 @@ class DriftSearch:
         origin = self._blame.origin()
         if origin is None and self._experiment.unfinished:
             return describe.drift(self._experiment.unfinished, self._verdict.headline)
+        if origin is None and self._wrong:
+            return skipped_pass(self._values, self._values, placements) or self._wrong_output()
         if origin is None:
-            return (
-                (skipped_pass(self._values, self._values, placements) or self._wrong_output()) if self._wrong else None
-            )
+            return None
         sources = self._sources(origin)
         after_loop = [each for each in sources if each.passes != origin.passes[: len(each.passes)]]
         if skipped := skipped_pass(after_loop, self._values, placements):
@@ -198,18 +200,15 @@ class DriftSearch:
 
     def _unpaired(self) -> list[Unpaired]:
         ours, theirs = {value.name for value in self._values}, {value.name for value in self._golden}
-        reasons = ("the golden has no such name", "no value of that name in the golden lines up with it")
-        rearranged = "the golden has the same values in another layout"
-        unpaired = {
-            (each.name, each.first.site): Unpaired(
-                each.name,
-                each.first.site.line,
-                "kernel",
-                rearranged if each in self._rearranged else reasons[each.name in theirs],
-            )
-            for each in self._series
-            if each not in self._paired
-        }
+        unpaired = {}
+        for series in (each for each in self._series if each not in self._paired):
+            if series in self._rearranged:
+                reason = "the golden has the same values in another layout"
+            elif series.name in theirs:
+                reason = "no value of that name in the golden lines up with it"
+            else:
+                reason = "the golden has no such name"
+            unpaired[series.name, series.first.site] = Unpaired(series.name, series.first.site.line, "kernel", reason)
         for value in self._golden:
             if value.name not in ours:
                 reason = "the kernel has no such name"

@@ -18,10 +18,10 @@ def is_rearranged(kernel: Series, golden: list[Captured]) -> bool:
         return False
     ours = _pieces([value.tensor for value in values], -1, block)
     limit = _TOLERANCE * max(value.size for value in golden)
-    is_square = any(
-        value.tensor.squeeze().shape[-2:] == (block, block) for value in values
-    )  # may be transposed wrongly
-    for axis in range(-1, -1 - (1 if is_square else min(value.tensor.dim() for value in golden)), -1):
+    # A square may be transposed by mistake, so only its rows count.
+    is_square = any(value.tensor.squeeze().shape[-2:] == (block, block) for value in values)
+    axes = 1 if is_square else min(value.tensor.dim() for value in golden)
+    for axis in range(-1, -1 - axes, -1):
         theirs = _pieces([value.tensor for value in golden], axis, block)
         if ours.keys() == theirs.keys() and all(_are_same_rows(ours[n], theirs[n], limit) for n in ours):
             return True
