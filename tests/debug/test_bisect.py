@@ -8,8 +8,6 @@ from editing import edit
 from staged_bugs import BUGS
 from style_bugs import STYLE_BUGS, STYLES, write_style
 
-from pypto_op.cli.main import main
-
 pytestmark = pytest.mark.slow
 
 TYPICAL = ("--case", "L1_typical")
@@ -109,9 +107,9 @@ def test_a_kernel_that_does_not_compile_is_an_error(new_op, bisect):
 
 
 @pytest.mark.parametrize(("flag", "name"), [("--json", "notes.json"), ("--plot", "photo.png")])
-def test_a_users_file_is_not_overwritten(new_op, call, tmp_path, flag, name):
+def test_a_users_file_is_not_overwritten(new_op, command, tmp_path, flag, name):
     (tmp_path / name).write_text("mine")
-    assert call(main, "bisect", new_op(), flag, tmp_path / name)[0] == 2
+    assert command("bisect", new_op(), flag, tmp_path / name)[0] == 2
     assert (tmp_path / name).read_text() == "mine"
 
 
@@ -119,7 +117,7 @@ def test_a_kernel_in_another_encoding_is_read_as_python_reads_it(new_op, bisect)
     impl = new_op() / "demo_impl.py"
     source = impl.read_text().replace("scores - row_max)", "scores * row_max)  # décalé")
     impl.write_text(f"# coding: latin-1\n{source}", encoding="latin-1")
-    code, said, report = bisect(impl.parent)
+    code, said, report = bisect(impl.parent, *TYPICAL)
     assert (code, report["first_drift"]["name"], "# décalé" in said) == (1, "weights", True)
 
 

@@ -23,8 +23,7 @@ def softmax(new_op):
     return folder
 
 
-def test_every_iteration_is_compared_and_unmatched_names_are_listed(softmax, bisect, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_every_iteration_is_compared_and_unmatched_names_are_listed(softmax, bisect, tmp_path):
     code, text, report = bisect(softmax, *FLAGS)
     assert code == 0, text
     assert [(value["name"], len(value["per_iter"])) for value in report["values"]] == [("1_after_exp", 7), ("2_sum", 7)]

@@ -42,6 +42,7 @@ def working_under(folder):
     return found
 
 
+@pytest.mark.slow
 def test_a_limit_on_file_size_is_no_fault_of_the_kernel(folder, runner):
     edit(folder / "eval/test_cases.json", "100", "2000")
 
@@ -104,6 +105,7 @@ def test_a_report_path_is_checked_before_the_run(folder, command, tmp_path):
     assert "cpu pass" not in (folder / "MEMORY.md").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_run_leaves_no_earlier_pass(folder, verify_op, tmp_path, number):
     report, flag = tmp_path / "report.json", tmp_path / "flag"

@@ -1,9 +1,9 @@
 """Any single change to a stated fact of a generated operator changes the verdict, or is refused."""
 
+import copy
 import json
-import tempfile
-from pathlib import Path
 
+import pytest
 import yaml
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import pypto_op
 from pypto_op.scaffold.generate import generate
 
+KINDS = ("elementwise", "reduction", "matmul")
 DTYPES = ("float16", "bfloat16", "int32")
 
 
@@ -43,16 +44,25 @@ def verdict(folder, spec, case):
     return operator.status, {*operator.notes, *(note for each in operator.cases for note in each.notes)}
 
 
-@settings(max_examples=25, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
-@given(st.sampled_from(["elementwise", "reduction", "matmul"]), st.data())
-def test_no_change_passes_in_silence(kind, data):
-    with tempfile.TemporaryDirectory() as workspace:
-        folder = generate("demo", kind, workspace=Path(workspace))
+@pytest.fixture(scope="module")
+def unchanged(tmp_path_factory):
+    """For each kind: its folder, its manifest, its first case, and the notes with which that passes."""
+    found = {}
+    for kind in KINDS:
+        folder = generate("demo", kind, workspace=tmp_path_factory.mktemp(kind))
         spec = yaml.safe_load((folder / "SPEC.md").read_text().split("---\n")[1])
         case = json.loads((folder / "eval/test_cases.json").read_text())["test_cases"][0]
         status, notes = verdict(folder, spec, case)
         assert status == "pass"
-        mapping, key, value = data.draw(st.sampled_from(list(changes(spec, case))))
-        mapping[key] = value
-        status, more_notes = verdict(folder, spec, case)
-        assert status != "pass" or more_notes - notes
+        found[kind] = folder, spec, case, notes
+    return found
+
+
+@settings(max_examples=25, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
+@given(kind=st.sampled_from(KINDS), data=st.data())
+def test_no_change_passes_in_silence(unchanged, kind, data):
+    folder, spec, case, notes = copy.deepcopy(unchanged[kind])
+    mapping, key, value = data.draw(st.sampled_from(list(changes(spec, case))))
+    mapping[key] = value
+    status, more_notes = verdict(folder, spec, case)
+    assert status != "pass" or more_notes - notes

@@ -97,6 +97,7 @@ def test_a_save_during_the_run_voids_it(folder, verify_op, is_undone):
     assert not Memory(folder / "MEMORY.md").log_rows()
 
 
+@pytest.mark.slow
 def test_a_pass_of_another_file_is_no_evidence(folder):
     shutil.copy(folder / "demo_impl.py", folder / "demo_v2.py")
     edit(folder / "test_demo.py", "from demo_impl", "from demo_v2")

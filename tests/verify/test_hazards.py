@@ -182,7 +182,7 @@ def test_a_product_over_one_element_is_below_the_cubes_size(bare_op, first_case,
 
 
 @pytest.mark.parametrize(("last", "is_bad"), [(15, False), (16, True), (-1, True)])
-def test_an_index_outside_its_axis_is_an_error(bare_op, first_case, last, is_bad):
+def test_an_index_outside_its_axis_is_an_error_and_is_left_as_it_was(bare_op, first_case, last, is_bad):
     impl = f"""
         @jit
         def kernel(x: pypto.Tensor([], F32), at: pypto.Tensor([], pypto.DT_INT32), y: pypto.Tensor([], F32)):
@@ -190,12 +190,14 @@ def test_an_index_outside_its_axis_is_an_error(bare_op, first_case, last, is_bad
             y.move(pypto.index_select(x, 0, at) + 1.0)
 
         def bare_wrapper(x):
-            y = torch.empty_like(x)
-            kernel(x, torch.tensor([*range(15), {last}], dtype=torch.int32), y)
+            y, at = torch.empty_like(x), torch.tensor([*range(15), {last}], dtype=torch.int32)
+            kernel(x, at, y)
+            assert at[-1] == {last}
             return y
         """
     case = first_case(bare_op(impl, rows=16))
     assert (case.status, rules(case)) == (("fail", [("bad-index", "error")]) if is_bad else ("pass", [])), case.message
+    assert not case.step, "the wrapper's assertion held"
 
 
 PRODUCT = """
@@ -241,22 +243,6 @@ def test_full_tries_two_where_every_case_has_one_head(bare_op, verify_op, head, 
     folder = bare_op(impl, spec="inputs:\n  x: {shape: [H, 16, 64], dtype: float32}")
     (folder / "test_cases.json").write_text('{"test_cases": [{"id": "one", "shape": {"H": 1}}]}')
     assert (verify_op(folder).status, verify_op(folder, full=True, levels=[2]).status) == ("pass", status)
-
-
-def test_a_bad_index_leaves_the_users_tensor_as_it_was(bare_op, first_case):
-    impl = """
-        @jit
-        def kernel(x: pypto.Tensor([], F32), at: pypto.Tensor([], pypto.DT_INT32), y: pypto.Tensor([], F32)):
-            pypto.set_vec_tile_shapes(16, 64)
-            y.move(pypto.index_select(x, 0, at) + 1.0)
-
-        def bare_wrapper(x):
-            y, at = torch.empty_like(x), torch.tensor([*range(15), 16], dtype=torch.int32)
-            kernel(x, at, y)
-            assert at[-1] == 16
-            return y
-        """
-    assert first_case(bare_op(impl, rows=16)).reason.code == "sanitizer"
 
 
 @pytest.mark.parametrize(("first", "found"), [(0, []), (1, [("overlapping-writes", "warning")])])

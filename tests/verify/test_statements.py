@@ -139,7 +139,7 @@ def test_a_file_that_stands_in_place_of_ours_is_refused(bare_op, verify_op, name
 def test_a_second_file_of_cases_is_remarked_on(new_op, verify_op):
     folder = new_op()
     (folder / "test_cases.json").write_text(json.dumps([{"id": "mine"}]))
-    assert "demo/test_cases.json is not read, since" in verify_op(folder).operators[0].notes[0]
+    assert "demo/test_cases.json is not read, since" in verify_op(folder, levels=(0,)).operators[0].notes[0]
 
 
 def test_a_suite_needs_no_other_file_of_cases(bare_op, verify_op, tmp_path):
@@ -156,7 +156,7 @@ def test_operators_may_be_grouped_in_folders(new_op, verify_op, tmp_path, monkey
     edit(nested / "demo_impl.py", "weights / row_sum", "weights * row_sum")
     assert [operator.path for operator in all_operators(tmp_path)] == [folder, nested]
     monkeypatch.chdir(tmp_path)
-    assert verify_op("bad").status == "fail"
+    assert verify_op("bad", levels=(0,)).status == "fail"
 
 
 def test_a_kernel_saved_as_gbk_is_told_its_encoding(bare_op, verify_op):

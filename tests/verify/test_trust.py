@@ -1,5 +1,8 @@
 """Ways to a false pass, and to a false failure, that need no derived case."""
 
+import os
+import py_compile
+
 import pytest
 from editing import edit
 from versions import by_version
@@ -107,9 +110,6 @@ def test_an_input_declared_in_place_is_compared(bare_op, first_case, golden, add
 
 
 def test_an_edit_is_seen_whatever_bytecode_lies_about(bare_op, first_case):
-    import os
-    import py_compile
-
     folder = bare_op(ADD_ONE, "__import__('amount').ONE + x")
     helper = folder / "amount.py"
     helper.write_text("ONE = 1\n")

@@ -143,7 +143,7 @@ def test_only_the_stages_that_rest_on_a_saved_file_run_again(runner, new_op):
         assert "not run again" not in watch.until("waiting for a save")
         said = after_saving(production, production.read_text() + "\nEDIT = 1\n")
         assert PASS in said and "not run again: demo_module1, demo_module12" in said
-        said = after_saving(production, production.read_text() + "\nimport demo_module1_impl\n")
+        after_saving(production, production.read_text() + "\nimport demo_module1_impl\n")
         said = after_saving(first, first.read_text() + "\nEDIT = 1\n")
         assert PASS in said and "not run again: demo_module12" in said and ", demo\n" not in said
         golden = op / "demo_golden.py"
