@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 import zipfile
 from pathlib import Path
@@ -23,11 +24,8 @@ def workspace(tmp_path, monkeypatch):
     return lambda *names: [shutil.copytree(EXAMPLES / name, tmp_path / "custom" / name) for name in names]
 
 
-def installed(tmp_path):
-    """A function that runs Python where the wheel is installed, and the operators' folders are gone."""
-    (wheel,) = tmp_path.glob("dist/*.whl")
-    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-index", "--target", "site", wheel]
-    subprocess.run(pip, check=True)
+def python_with_site(tmp_path):
+    """A function that runs Python with the packages in site/, once the operators' folders are gone."""
     shutil.rmtree(tmp_path / "custom")
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, ["site", os.environ.get("PYTHONPATH")]))}
     return lambda *words: subprocess.run([sys.executable, *words], env=env, capture_output=True, text=True, check=False)
@@ -36,7 +34,10 @@ def installed(tmp_path):
 def test_a_llama_gives_the_stock_logits_and_gradients_unless_a_kernel_is_wrong(workspace, command, verify_op, tmp_path):
     assert verify_op(*workspace("rms_norm", "swiglu", "swiglu_backward")).passed
     assert command("package", "rms_norm", "swiglu", "--name", "acme_ops", "--run_mode", "cpu")[0] == 0
-    python = installed(tmp_path)
+    (wheel,) = tmp_path.glob("dist/*.whl")
+    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-index", "--target", "site", wheel]
+    subprocess.run(pip, check=True)
+    python = python_with_site(tmp_path)
     done = python(EXAMPLES / "llama.py")
     assert (done.returncode, done.stdout.count(" match")) == (0, 3), done.stderr
 
@@ -80,21 +81,24 @@ with pypto_op.interpret():
 """
 
 
-def test_the_wheel_stands_alone_and_checks_each_call(workspace, command, verify_op, tmp_path):
+def test_the_wheel_stands_alone_and_checks_each_call(workspace, command, verify_op, tmp_path, monkeypatch):
     norm, mean, _ = workspace("fused_add_rms_norm", "segment_mean", "rope")
     (tmp_path / "custom/common").mkdir()
     (tmp_path / "custom/common/sizes.py").write_text(
         "import json, pathlib\nH = json.loads(pathlib.Path(__file__).with_name('h.json').read_text())\n"
     )
     (tmp_path / "custom/common/h.json").write_text("256")
-    (mean / "helper.py").write_text("import common.sizes\nH = common.sizes.H\n")
+    (mean / "helper.py").write_text("# encoding of sizes\nimport common.sizes\nH = common.sizes.H\n")
     edit(mean / "segment_mean_impl.py", "H = 256", "from helper import (\n    H,\n)")
     assert verify_op(norm, mean).passed
+    (tmp_path / ".gitignore").write_text("h.json\n")
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))  # so that the wheel is built below that file
     code, output = command("package", "--name", "acme_ops", "--run_mode", "cpu")
     assert code == 0 and "left out rope: rope has no current evidence" in output, output
 
     wheel = zipfile.ZipFile(next(tmp_path.glob("dist/*.whl")))
     assert not [name for name in wheel.namelist() if "golden" in name]
+    assert wheel.read("acme_ops/_kernels/segment_mean/segment_mean/helper.py").startswith(b"# encoding of sizes\n")
     evidence = json.loads(wheel.read("acme_ops/evidence.json"))["operators"]
     assert {name: each["run_mode"] for name, each in evidence.items()} == {norm.name: "cpu", mean.name: "cpu"}
     needs = [
@@ -104,7 +108,8 @@ def test_the_wheel_stands_alone_and_checks_each_call(workspace, command, verify_
     ]
     assert needs == ["Requires-Dist: pypto", "Requires-Dist: torch>=2.4"]
 
-    done = installed(tmp_path)("-c", USE)
+    wheel.extractall("site")
+    done = python_with_site(tmp_path)("-c", USE)
     assert done.stdout.replace("fused_add_rms_norm", "f") == textwrap.dedent("""\
         RuntimeError f runs on an Ascend NPU, but x is on cpu. Move the tensors to the NPU, or compute on the CPU \
 inside `with pypto_op.interpret():`
@@ -120,7 +125,7 @@ inside `with pypto_op.interpret():`
 
 
 def test_what_must_not_ship_is_refused(workspace, command, verify_op, tmp_path):
-    forward, backward = workspace("swiglu", "swiglu_backward")
+    forward, backward, _ = workspace("swiglu", "swiglu_backward", "rms_norm")
 
     def refusal(*words):
         code, output = command("package", "swiglu", "--run_mode", "cpu", *words)
@@ -136,6 +141,11 @@ def test_what_must_not_ship_is_refused(workspace, command, verify_op, tmp_path):
     assert "stale" in refusal()
     assert verify_op(forward).passed
     assert "asks for RunMode.SIM" in refusal()
+    edit(forward / "swiglu_impl.py", "pypto.RunMode.SIM", "1")
+    assert verify_op(forward).passed
+    assert "asks for RunMode.SIM" in refusal()
+    edit(backward / "SPEC.md", "outputs:", "backward: rms_norm\noutputs:")
+    assert "rms_norm has no current evidence" in refusal()
     assert not (tmp_path / "dist").exists()
 
 

@@ -3,6 +3,7 @@
 import ast
 import keyword
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,8 @@ from pypto_op.errors import UserError
 from pypto_op.files import shown
 from pypto_op.spec.folder import Operator
 from pypto_op.spec.python_source import PythonSource, read_source
+
+_CODING_LINE = re.compile(rb"#.*coding[:=]")
 
 
 @dataclass(frozen=True)
@@ -55,13 +58,12 @@ class _Copies:
         """Every line keeps its number."""
         _refuse_unshippable(source)
         lines = [line.encode() for line in source.lines]  # ast counts columns in bytes
-        imports = [node for node in ast.walk(source.tree) if isinstance(node, ast.Import | ast.ImportFrom)]
-        for node in sorted(imports, key=lambda node: (node.lineno, node.col_offset), reverse=True):
+        for node in sorted(_imports(source), key=lambda node: (node.lineno, node.col_offset), reverse=True):
             if (text := self._import(node)) != ast.unparse(node):
                 first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
                 joined = lines[first][: node.col_offset] + text.encode() + lines[last][node.end_col_offset :]
                 lines[first : last + 1] = [joined, *[b""] * (last - first)]
-        lines[:2] = [b"# coding: utf-8" if line.startswith(b"#") and b"coding" in line else line for line in lines[:2]]
+        lines[:2] = [b"# coding: utf-8" if _CODING_LINE.match(line) else line for line in lines[:2]]
         return b"\n".join(lines)
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> str:
@@ -95,24 +97,23 @@ class _Copies:
 
 
 def _refuse_unshippable(source: PythonSource) -> None:
-    for node in ast.walk(source.tree):
-        names = (
-            [node.module or ""]
-            if isinstance(node, ast.ImportFrom)
-            else [each.name for each in node.names]
-            if isinstance(node, ast.Import)
-            else []
-        )
+    for node in _imports(source):
+        names = [node.module or ""] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]
         if {"pypto_op", "detailed_tensor_compare"} & {name.partition(".")[0] for name in names}:
-            raise UserError(
-                f"{shown(source.path)}:{getattr(node, 'lineno', 1)} imports pypto-op, which the wheel must not need"
-            )
+            raise UserError(f"{shown(source.path)}:{node.lineno} imports pypto-op, which the wheel must not need")
     for kernel in source.kernels:
-        if any(
-            ast.unparse(each).count("RunMode.SIM") > ast.unparse(each).count("RunMode.NPU")
-            for each in kernel.decorator_list
-        ):
+        if any(map(_asks_for_sim, kernel.decorator_list)):
             raise UserError(
                 f"{shown(source.path)}:{kernel.lineno}: {kernel.name} asks for RunMode.SIM, in which an NPU host "
                 "would compute nothing; remove `run_mode`"
             )
+
+
+def _imports(source: PythonSource) -> list[ast.Import | ast.ImportFrom]:
+    return [node for node in ast.walk(source.tree) if isinstance(node, ast.Import | ast.ImportFrom)]
+
+
+def _asks_for_sim(decorator: ast.expr) -> bool:
+    """By name, unless it chooses between the two modes; or by its value, 1."""
+    text = ast.unparse(decorator)
+    return text.count("RunMode.SIM") > text.count("RunMode.NPU") or bool(re.search(r"\brun_mode(': |=)1[,})]", text))

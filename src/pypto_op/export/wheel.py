@@ -54,6 +54,7 @@ dependencies = ["pypto", "torch>=2.4"]
 
 [tool.hatch.build.targets.wheel]
 packages = ["{name}"]
+ignore-vcs = true  # or a .gitignore above the temporary folder would drop files
 """
 
 Say = Callable[[str], object]
@@ -76,7 +77,7 @@ def verified(operators: Sequence[Operator], say: Say, may_skip: bool) -> dict[Op
     found: dict[Operator, EvidenceState] = {}
     for operator in operators:
         try:
-            found |= {each: _evidence(each) for each in filter(None, (backward_of(operator), operator))}
+            found |= {each: _evidence(each) for each in _with_backwards(operator)}
         except UserError as error:
             if not may_skip:
                 raise
@@ -109,6 +110,14 @@ def build_wheel(
             raise UserError(f"{shown(target)} exists and is not from pypto-op; remove it, or choose another --out")
         write_atomically(target, built.read_bytes())
     return target
+
+
+def _with_backwards(operator: Operator) -> list[Operator]:
+    """A backward may have one of its own. Each comes before the operator that needs it."""
+    chain = [operator]
+    while (backward := backward_of(chain[0])) and backward not in chain:
+        chain.insert(0, backward)
+    return chain
 
 
 def _evidence(operator: Operator) -> EvidenceState:
@@ -169,10 +178,9 @@ def _init(package: str, names: list[str]) -> str:
 
 
 def _result(operator: Operator, outcome: Outcome[_Value], what: str) -> _Value:
-    if outcome.failure:
-        raise UserError(
-            f"{operator.name}: " + ("" if outcome.failure.kind == "input" else f"{what}: ") + str(outcome.failure)
-        )
+    if failure := outcome.failure:
+        cause = failure if failure.kind == "input" else f"{what}: {failure}"
+        raise UserError(f"{operator.name}: {cause}")
     return outcome.result()
 
 
