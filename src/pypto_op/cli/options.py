@@ -38,7 +38,7 @@ def add_run_flags(parser: argparse.ArgumentParser, can_be_verbose: bool = True, 
     parser.add_argument(
         "--timeout",
         type=positive(float),
-        default=os.environ.get("PYPTO_OP_TIMEOUT"),
+        default=os.environ.get("PYPTO_OP_TIMEOUT") or None,
         metavar="SECONDS",
         help="for each case (default: 60 on cpu, 300 in sim, 600 on npu)",
     )

@@ -16,7 +16,7 @@ def timing_lines(report: BenchReport) -> list[str]:
         return []
     if report.timing_method == "device":
         method = f"measured on the NPU; median and quartiles of {report.repeats} synchronised calls"
-        method += ", ranked by the kernels' own time" if _has_kernel_times(report) else ", launch included"
+        method += ", ranked by the kernels' own time" if has_kernel_times(report) else ", launch included"
     else:
         method = _ESTIMATES
     lines = [f"{report.op}: {method}"]
@@ -50,13 +50,12 @@ def _sizes(partition: Mapping[str, int]) -> str:
 
 
 def _short_time(entry: Entry) -> str:
-    return (
-        f"{entry.kernel_microseconds or entry.microseconds:,.2f} us {'on the device' if entry.samples else 'estimated'}"
-    )
+    source = "on the device" if entry.samples else "estimated"
+    return f"{entry.kernel_microseconds or entry.microseconds:,.2f} us {source}"
 
 
 def efficiency_lines(report: BenchReport, profile: ChipProfile, points: Sequence[Point]) -> list[str]:
-    measured = "the kernels' measured times" if _has_kernel_times(report) else "measured times of whole calls"
+    measured = "the kernels' measured times" if has_kernel_times(report) else "measured times of whole calls"
     basis = measured if report.timing_method == "device" else "estimates, so it is an estimate too"
     rows = [
         [
@@ -74,7 +73,7 @@ def efficiency_lines(report: BenchReport, profile: ChipProfile, points: Sequence
     return lines
 
 
-def _has_kernel_times(report: BenchReport) -> bool:
+def has_kernel_times(report: BenchReport) -> bool:
     return any(case.entries[0].kernel_microseconds for case in report.cases)
 
 

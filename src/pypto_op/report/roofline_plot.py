@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pypto_op.records.benchmark import BenchReport, Point
+from pypto_op.report.bench_tables import has_kernel_times
 from pypto_op.report.saving import SIGNATURES
 from pypto_op.spec.chip_profile import ChipProfile
 
@@ -13,10 +14,6 @@ if TYPE_CHECKING:
 
 
 _MARKERS = "osD^vP*Xph"
-_CAPTIONS = {
-    "device": "Measured on an NPU: median time of a whole call, launch included",
-    "cost_model": "ESTIMATED by PyPTO's cost model, not measured: good for ranking only",
-}
 
 
 def draw(roofline: tuple[BenchReport, ChipProfile, Sequence[Point]], image_format: str) -> bytes:
@@ -35,11 +32,18 @@ def draw(roofline: tuple[BenchReport, ChipProfile, Sequence[Point]], image_forma
             axis.set_minor_formatter("")
         axes.grid(color="0.9")
         axes.spines[["top", "right"]].set_visible(False)
-        axes.set_title(f"{report.op} on {profile.name}\n{_CAPTIONS[report.timing_method]}", loc="left")
+        axes.set_title(f"{report.op} on {profile.name}\n{_caption(report)}", loc="left")
         figure.supxlabel(f"Roofs: {profile.source or 'from the profile that was given'}", fontsize=7, color="0.4")
         image = io.BytesIO()
         figure.savefig(image, format=image_format, metadata={"Title": SIGNATURES["roofline"]})
     return image.getvalue()
+
+
+def _caption(report: BenchReport) -> str:
+    if report.timing_method == "cost_model":
+        return "ESTIMATED by PyPTO's cost model, not measured: good for ranking only"
+    timed = "a call's kernels on the device" if has_kernel_times(report) else "a whole call, launch included"
+    return f"Measured on an NPU: median time of {timed}"
 
 
 def _draw_roofs(axes: "Axes", profile: ChipProfile, points: Sequence[Point]) -> None:
