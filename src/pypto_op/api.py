@@ -45,9 +45,32 @@ def verify(
 ) -> RunResult:
     """Compare each operator's kernel with its golden, record the verdict in its MEMORY.md, and return it.
 
-    An operator is a name under custom/, or a folder. The keywords are the options of `pypto-op verify`, and
-    `on_progress` is given the number of cases done and planned. A wrong result or a crash is in the record, whose
-    `passed` is then false; UserError means that the arguments are wrong.
+    This is `pypto-op verify`. A wrong result or a crash is in the returned record, whose `passed` is then false.
+
+    Args:
+        operators: Names under custom/, or folders.
+        all: Verify every operator under custom/.
+        changed: Verify only the operators that differ from this git revision.
+        case: Run only the case with this id, or with one of these.
+        levels: Run only the cases of these levels, as in `3`, `"L2,L3"` or `[2, 3]`.
+        full: Also run derived cases: other sizes, values and block sizes, and second calls.
+        suite: A file of cases to use in place of the operator's.
+        run_mode: `npu`, `cpu`, `sim` (compiles, but checks no values) or `auto` (`npu` on an NPU host, else `cpu`).
+        chip: Whose rules apply: `A2`, `A3`, `A5`, or several. By default SPEC.md's chips, else this host's, else A2.
+        strict: Make each warning about the device an error.
+        jobs: How many cases run at a time. By default every core is used, or a chip for each operator.
+        timeout: Seconds for each case. By default $PYPTO_OP_TIMEOUT, else 60 on cpu, 300 in sim and 600 on npu.
+        memory: GiB for each case. By default a share of what is free.
+        wait: Queue for a chip when all are busy.
+        verbose: Keep what each case printed, as its `output`.
+        pdb: Stop in pdb at each `breakpoint()`, one case at a time. Such a run is not recorded.
+        json: A file for the result as JSON.
+        junit: A file for the result as JUnit XML.
+        html: A file for a page that maps the errors of each output.
+        on_progress: Called with the number of cases done, and the number planned.
+
+    Raises:
+        UserError: An argument is wrong, such as an operator that does not exist.
     """
     for value in (*operators, suite or "", json or "", junit or "", html or ""):
         if not isinstance(value, str | os.PathLike):

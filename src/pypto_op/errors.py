@@ -8,7 +8,10 @@ class UserError(Exception):
 
 
 class KernelError(RuntimeError):
-    """A launch under `interpret()` gave no result. `filename` and `lineno` are the user's line."""
+    """A launch under `interpret()` did not compile, broke a rule of the device, or crashed.
+
+    `filename` and `lineno` give the line of your code that is at fault, or else the kernel's.
+    """
 
     def __init__(self, message: str, filename: str = "", lineno: int = 0) -> None:
         super().__init__(message)
@@ -16,7 +19,7 @@ class KernelError(RuntimeError):
 
 
 class KernelWarning(UserWarning):
-    """A launch under `interpret()` gave a result, which a device may not give."""
+    """A launch under `interpret()` gave a result, but may go wrong on a device."""
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

@@ -26,6 +26,10 @@ def interpret(*, chip: str | Iterable[str] | None = None, strict: bool = False) 
 
     A launch gets the checks of `verify`. If it does not compile, breaks a rule of the device or crashes, it raises
     `KernelError`, and this process stays usable. What is only likely to go wrong on a device is a `KernelWarning`.
+
+    Args:
+        chip: Whose rules apply: `A2`, `A3`, `A5`, or several. By default A2.
+        strict: Make each warning about the device a `KernelError`.
     """
     options = Options(chips=read_chips(chip), strict=strict)
     patch = backend.ready_for_forks()

@@ -1,11 +1,22 @@
 """The command line, where no kernel has to run."""
 
+import argparse
+import importlib
 from pathlib import Path
 
 import pytest
 
+from pypto_op.cli.main import COMMANDS
 from pypto_op.records.benchmark import BenchReport, CaseReport, Entry
 from pypto_op.report.formats import as_json
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_argument_has_help_beyond_its_default(name):
+    parser = argparse.ArgumentParser()
+    importlib.import_module(f"pypto_op.cli.{name}").add_arguments(parser)
+    assert [each.dest for each in parser._actions if not each.help or each.help.startswith("default")] == []
+    assert parser.format_help()
 
 
 def test_an_empty_timeout_variable_is_as_good_as_none(new_op, command, monkeypatch):

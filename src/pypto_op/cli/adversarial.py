@@ -24,12 +24,18 @@ from pypto_op.spec.stages import find_target
 def main(argv: Sequence[str] | None = None) -> int:
     description = "Evaluate a kernel, and write a report that reveals nothing of the golden."
     parser = argparse.ArgumentParser(prog="adversarial_runner.py", description=description)
-    parser.add_argument("operator", nargs="?", metavar="OP", help="needed only if --impl lies outside its folder")
+    parser.add_argument(
+        "operator", nargs="?", metavar="OP", help="the operator; needed only if --impl lies outside its folder"
+    )
     parser.add_argument(
         "--impl", type=Path, metavar="FILE", help="the kernel (default: the operator's, or the stage's)"
     )
-    parser.add_argument("--up-to-module", type=options.positive(int), metavar="N", help="judge by this stage's golden")
-    parser.add_argument("--report", type=Path, metavar="FILE", help="default: eval/evaluation_report.json")
+    parser.add_argument(
+        "--up-to-module", type=options.positive(int), metavar="N", help="judge by the golden of stage N"
+    )
+    parser.add_argument(
+        "--report", type=Path, metavar="FILE", help="where the report goes (default: eval/evaluation_report.json)"
+    )
     parser.add_argument("--inspect", metavar="NAME", help="compare the buffer inspection_NAME, iteration by iteration")
     parser.add_argument("--self-test", action="store_true", help="check that the goldens compose, and run no kernel")
     options.add_selection_flags(parser)

@@ -22,14 +22,20 @@ from pypto_op.spec.chip_profile import COST_MODEL_CHIP, ChipProfile, read_profil
 from pypto_op.spec.folder import Operator, find_operator
 from pypto_op.verification.runner import Runner
 
+TIMING_MODES = "npu measures; cpu and sim estimate with the cost model; auto is npu on a host that has NPUs, else cpu"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("operator", nargs="?", metavar="OP", help="a name under custom/, or a folder")
+    parser.add_argument("operator", nargs="?", metavar="OP", help="the operator: a name under custom/, or a folder")
     options.add_selection_flags(parser)
-    options.add_run_flags(parser, has_own_chip=True)
+    options.add_run_flags(parser, has_own_chip=True, modes=TIMING_MODES, default_timeout="600 on npu and 300 without")
     timing = parser.add_argument_group("what is timed")
     timing.add_argument(
-        "--against", action="append", default=[], metavar="FILE.py:FUNCTION", help="a competitor; may be repeated"
+        "--against",
+        action="append",
+        default=[],
+        metavar="FILE.py:FUNCTION",
+        help="also time this function, which has the golden's parameters; may be repeated",
     )
     timing.add_argument(
         "--sweep",
@@ -37,22 +43,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const="",
         metavar="block=8,16,32",
-        help="rank block sizes (default: a quarter of each to four times it); may be repeated",
+        help="also time these block or tile sizes (alone: from a quarter of each to four times it); may be repeated",
     )
     results = parser.add_argument_group("results")
     add_timing_flags(timing, results)
-    results.add_argument("--from", dest="saved", type=Path, metavar="FILE", help="show a saved report; run nothing")
     results.add_argument(
-        "--chip", metavar="NAME|FILE", help=f"give efficiency on {COST_MODEL_CHIP}, or on your profile"
+        "--from", dest="saved", type=Path, metavar="FILE", help="show a report that --json wrote, and run nothing"
+    )
+    results.add_argument(
+        "--chip",
+        metavar="NAME|FILE",
+        help=f"give the efficiency against this chip: {COST_MODEL_CHIP}, or a profile of your own",
     )
     results.add_argument("--plot", type=Path, metavar="FILE", help="draw the roofline, as png, svg or pdf")
 
 
 def add_timing_flags(timing: argparse._ActionsContainer, results: argparse._ActionsContainer) -> None:
     count = options.positive(int)
-    timing.add_argument("--warmup", type=count, default=Timing.warmup, metavar="N", help="untimed calls, on an NPU")
-    timing.add_argument("--repeats", type=count, default=Timing.repeats, metavar="N", help="timed calls, on an NPU")
-    results.add_argument("--json", type=Path, metavar="FILE", help="save the report")
+    timing.add_argument(
+        "--warmup",
+        type=count,
+        default=Timing.warmup,
+        metavar="N",
+        help="untimed calls first, on an NPU (default: %(default)s)",
+    )
+    timing.add_argument(
+        "--repeats",
+        type=count,
+        default=Timing.repeats,
+        metavar="N",
+        help="timed calls, on an NPU (default: %(default)s)",
+    )
+    results.add_argument("--json", type=Path, metavar="FILE", help="write the times as JSON")
     results.add_argument("--traces", type=Path, metavar="DIR", help="keep the traces here, not in the cache")
 
 

@@ -16,13 +16,24 @@ from pypto_op.spec.folder import find_operator
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("operator", metavar="OP", help="a name under custom/, or a folder")
-    parser.add_argument("--module", type=options.positive(int), metavar="N", help="look into this stage")
-    parser.add_argument("--checkpoints", action="store_true", help="compare pass_verify_save with torch.save")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="write a json report")
+    parser.add_argument("operator", metavar="OP", help="the operator: a name under custom/, or a folder")
+    parser.add_argument(
+        "--module",
+        type=options.positive(int),
+        metavar="N",
+        help="look into stage N (default: the operator's kernel, or the first wrong stage if that passes)",
+    )
+    parser.add_argument(
+        "--checkpoints",
+        action="store_true",
+        help="compare what the kernel saves with pass_verify_save and the golden with torch.save",
+    )
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write the result as JSON")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw error against iteration: png, svg or pdf")
     options.add_selection_flags(parser)
-    options.add_run_flags(parser, can_be_verbose=False)
+    options.add_run_flags(
+        parser, can_be_verbose=False, modes="only cpu, which is also what auto means here", default_timeout="60"
+    )
 
 
 def run(args: argparse.Namespace) -> int:

@@ -13,8 +13,14 @@ from pypto_op.spec.layout import workspace_root
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", type=Path, default=Path("site"), metavar="DIR", help="default: site")
-    parser.add_argument("--chip", metavar="NAME|FILE", help="on which saved times were measured, for their rooflines")
+    parser.add_argument(
+        "--out", type=Path, default=Path("site"), metavar="DIR", help="the folder for the site (default: site)"
+    )
+    parser.add_argument(
+        "--chip",
+        metavar="NAME|FILE",
+        help="the chip on which saved times were measured, for their rooflines: a name, or a profile",
+    )
 
 
 def run(args: argparse.Namespace) -> int:

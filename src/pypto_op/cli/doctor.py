@@ -48,9 +48,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--conformance",
         action="store_true",
-        help="also hold each operation to its documented values, on the CPU and on an NPU if there is one",
+        help="also compare each of PyPTO's operations with its documented values, on the CPU and on an NPU if there is one",
     )
-    parser.add_argument("--report", type=Path, metavar="FILE", help="with --conformance, where its report goes")
+    parser.add_argument(
+        "--report",
+        type=Path,
+        metavar="FILE",
+        help="with --conformance, write its Markdown report here (default on an NPU host: conformance-TIME.md)",
+    )
     parser.add_argument("--wait", action="store_true", help="with --conformance, queue for a chip when all are busy")
     parser.add_argument(
         "--clone-pto-isa",

@@ -31,15 +31,25 @@ class FindingRecord(TypedDict):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="files, folders or operators (default: this folder)")
-    parser.add_argument("--format", choices=FORMATS, default="text", help="default: %(default)s")
+    parser.add_argument(
+        "--format",
+        choices=FORMATS,
+        default="text",
+        help="how findings are printed; github gives workflow annotations (default: text)",
+    )
     parser.add_argument(
         "--target-version",
         metavar="VERSION",
-        help="a release of PyPTO, or master (default: the workspace's setting, else the installed one)",
+        help="the PyPTO that will run the code: a release, or master (default: the workspace's setting, else the installed one)",
     )
-    parser.add_argument("--chip", action="append", metavar="A2|A3|A5", help="default: SPEC.md's chips, else A2")
-    parser.add_argument("--select", type=_rule_names, metavar="RULES", help="run only these, separated by commas")
-    parser.add_argument("--ignore", type=_rule_names, metavar="RULES", help="skip these, separated by commas")
+    parser.add_argument(
+        "--chip",
+        action="append",
+        metavar="A2|A3|A5",
+        help="the chip whose limits apply; may be repeated (default: the workspace's setting, else SPEC.md's chips)",
+    )
+    parser.add_argument("--select", type=_rule_names, metavar="RULES", help="run only these rules, separated by commas")
+    parser.add_argument("--ignore", type=_rule_names, metavar="RULES", help="skip these rules, separated by commas")
     parser.add_argument("--explain", metavar="RULE", help="show what a rule is for, with a bad and a good example")
 
 
@@ -136,6 +146,7 @@ def _summary(findings: list[Finding], file_count: int) -> str:
 
 
 def _counted(count: int, noun: str) -> str:
+    """As `report.text.counted`, whose module is too slow for lint to import."""
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 

@@ -26,7 +26,7 @@ COMMANDS = {
     "stage": "start the next stage of a complex operator",
     "status": "print an operator's status, and what is left to do",
     "bisect": "find the first value that drifts from the golden",
-    "bench": "verify, then time",
+    "bench": "verify an operator, then time it",
     "tune": "search for the best verified block and tile sizes",
     "package": "build a wheel of torch operators",
     "catalog": "write a static site of the workspace's operators",
@@ -34,7 +34,7 @@ COMMANDS = {
     "doctor": "say what this host has and lacks",
     "chips": "print the ids of idle chips",
     "build": "install PyPTO, or build it from your checkout",
-    "explain": "give the cause and fix for a PyPTO or CANN error",
+    "explain": "give the cause and fix for a PyPTO or CANN error, or for a rule",
 }
 
 

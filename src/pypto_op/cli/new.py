@@ -15,7 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     start = parser.add_mutually_exclusive_group()
     start.add_argument("--kind", help=f"a working kernel to start from: {', '.join(kinds())} (default: elementwise)")
     start.add_argument("--golden", metavar="FILE[:FUNCTION]", help="start from your own torch function")
-    parser.add_argument("--dtype", default="float32", help=f"{', '.join(d.torch for d in DTYPES)} (default: float32)")
+    parser.add_argument(
+        "--dtype",
+        default="float32",
+        help=f"the tensors' dtype: {', '.join(d.torch for d in DTYPES)} (default: float32)",
+    )
     parser.add_argument("--description", default="", metavar="TEXT", help="one line for the README and SPEC.md")
     add_input_option(parser)
 
@@ -26,7 +30,8 @@ def add_input_option(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME=SHAPE[:DTYPE]",
-        help="an input of your golden, as in x=M,128:float16, where M is dynamic (default: worked out from the code)",
+        help="an input of your golden, as in x=M,128:float16, where M is dynamic; may be repeated "
+        "(default: worked out from the code)",
     )
 
 

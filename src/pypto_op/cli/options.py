@@ -19,31 +19,41 @@ _Number = TypeVar("_Number", int, float)
 _REMINDER_SECONDS = 5
 
 
-def add_run_flags(parser: argparse.ArgumentParser, can_be_verbose: bool = True, has_own_chip: bool = False) -> None:
+def add_run_flags(
+    parser: argparse.ArgumentParser,
+    can_be_verbose: bool = True,
+    has_own_chip: bool = False,
+    modes: str = "auto is npu on a host that has NPUs, else cpu; sim compiles but checks no values",
+    default_timeout: str = "60 on cpu, 300 in sim, 600 on npu",
+) -> None:
+    """`modes` and `default_timeout` go into the help, since commands differ in them."""
     parser.add_argument(
         "--run_mode",
         "--run-mode",
         type=str.lower,
         choices=RUN_MODES,
         default="auto",
-        help="auto is npu on a host that has NPUs, else cpu; sim compiles but checks no values",
+        help=f"where kernels run: {modes}",
     )
     parser.add_argument(
         "--jobs",
         "-j",
         type=positive(int),
         metavar="N",
-        help="cases at a time (default: every core, or a chip for each operator)",
+        help="how many cases run at a time (default: every core, or a chip for each operator)",
     )
     parser.add_argument(
         "--timeout",
         type=positive(float),
         default=os.environ.get("PYPTO_OP_TIMEOUT") or None,
         metavar="SECONDS",
-        help="for each case (default: 60 on cpu, 300 in sim, 600 on npu)",
+        help=f"the time limit for each case (default: $PYPTO_OP_TIMEOUT, else {default_timeout})",
     )
     parser.add_argument(
-        "--memory", type=positive(float), metavar="GIB", help="for each case (default: a share of what is free)"
+        "--memory",
+        type=positive(float),
+        metavar="GIB",
+        help="the memory limit for each case (default: a share of what is free)",
     )
     parser.add_argument("--wait", action="store_true", help="queue for a chip when all are busy")
     add_device_flags(parser, has_own_chip)
@@ -55,16 +65,30 @@ def add_run_flags(parser: argparse.ArgumentParser, can_be_verbose: bool = True, 
 def add_device_flags(parser: argparse.ArgumentParser, has_own_chip: bool = False) -> None:
     parser.set_defaults(chips=None)
     if not has_own_chip:
-        default = "SPEC.md's chips, else this host's, else A2"
-        parser.add_argument("--chip", dest="chips", action="append", metavar="A2|A3|A5", help=f"default: {default}")
+        parser.add_argument(
+            "--chip",
+            dest="chips",
+            action="append",
+            metavar="A2|A3|A5",
+            help="the chip whose rules apply; may be repeated (default: SPEC.md's chips, else this host's, else A2)",
+        )
     parser.add_argument("--strict", action="store_true", help="make each warning about the device an error")
 
 
 def add_selection_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--case", action="append", default=[], metavar="ID", help="run this case; may be repeated")
-    parser.add_argument("--levels", metavar="2,3", help="run these levels, written 2,3 or L2,L3")
-    parser.add_argument("--full", action="store_true", help="add derived sizes, values, second calls and partitions")
-    parser.add_argument("--suite", type=Path, metavar="FILE", help="take the cases from this file")
+    parser.add_argument("--case", action="append", default=[], metavar="ID", help="run only this case; may be repeated")
+    parser.add_argument("--levels", metavar="2,3", help="run only the cases of these levels, written 2,3 or L2,L3")
+    parser.add_argument(
+        "--full",
+        action="store_true",
+        help="also run derived cases: other sizes, values and block sizes, and second calls",
+    )
+    parser.add_argument(
+        "--suite",
+        type=Path,
+        metavar="FILE",
+        help="take the cases from this file, not from the operator's test_cases.json",
+    )
 
 
 def start_runner(args: argparse.Namespace) -> Runner:

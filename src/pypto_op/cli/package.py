@@ -14,11 +14,19 @@ from pypto_op.spec.layout import workspace_root
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("operators", nargs="*", metavar="OP", help="default: every operator with current evidence")
-    parser.add_argument("--name", help="of the package, and under torch.ops (default: the workspace's, with _ops)")
-    parser.add_argument("--version", default="0.1.0", help="of the wheel (default: 0.1.0)")
-    parser.add_argument("--out", type=Path, default=Path("dist"), metavar="DIR", help="default: dist")
-    options.add_run_flags(parser, can_be_verbose=False)
+    parser.add_argument(
+        "operators", nargs="*", metavar="OP", help="an operator to package (default: every one with current evidence)"
+    )
+    parser.add_argument(
+        "--name", help="the package's name, also under torch.ops (default: the workspace's name, then _ops)"
+    )
+    parser.add_argument("--version", default="0.1.0", help="the wheel's version (default: 0.1.0)")
+    parser.add_argument(
+        "--out", type=Path, default=Path("dist"), metavar="DIR", help="the folder for the wheel (default: dist)"
+    )
+    options.add_run_flags(
+        parser, can_be_verbose=False, modes="auto is npu on a host that has NPUs, else cpu; sim cannot check a package"
+    )
 
 
 def run(args: argparse.Namespace) -> int:

@@ -15,11 +15,20 @@ from pypto_op.runtime.script import run_script
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.allow_abbrev = False
-    parser.add_argument("--timeout", type=positive(float), metavar="SECONDS", help="for the script (default: none)")
-    parser.add_argument("--memory", type=positive(float), metavar="GIB", help="default: most of what is free")
+    parser.add_argument(
+        "--timeout", type=positive(float), metavar="SECONDS", help="the time limit for the script (default: none)"
+    )
+    parser.add_argument(
+        "--memory",
+        type=positive(float),
+        metavar="GIB",
+        help="the memory limit for the script (default: most of what is free)",
+    )
     add_device_flags(parser)
     parser.add_argument("--sanitize", action="store_true", help="also trace each view and assemble, as verify does")
-    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="a module, then its own arguments")
+    parser.add_argument(
+        "-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does; its own arguments follow"
+    )
     parser.add_argument("words", nargs=argparse.REMAINDER, metavar="SCRIPT", help="a Python file, then its arguments")
 
 

@@ -30,14 +30,16 @@ def generate_main(argv: Sequence[str] | None = None) -> int:
 
 def bisect_main(argv: Sequence[str] | None = None) -> int:
     parser = _parser("snapshot_bisect.py", "Find the iteration at which each snapshot starts to drift.")
-    options.add_run_flags(parser, can_be_verbose=False)
+    options.add_run_flags(parser, can_be_verbose=False, modes="one mode, in place of the manifest's `modes`")
     parser.set_defaults(run_mode=None)  # the manifest's modes
     return _main(parser, argv, _bisect)
 
 
 def _parser(script: str, description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=script, description=description)
-    parser.add_argument("manifest", type=Path, metavar="MANIFEST", help="custom/OP/_debug/snapshot_manifest.yaml")
+    parser.add_argument(
+        "manifest", type=Path, metavar="MANIFEST", help="the manifest, as in custom/OP/_debug/snapshot_manifest.yaml"
+    )
     return parser
 
 

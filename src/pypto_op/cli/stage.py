@@ -9,7 +9,7 @@ from pypto_op.verification.selection import Selection
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("operator", metavar="OP", help="a name under custom/, or a folder")
+    parser.add_argument("operator", metavar="OP", help="the operator: a name under custom/, or a folder")
     parser.add_argument("--finish", action="store_true", help="make the last stage <op>_impl.py, keeping a backup")
 
 

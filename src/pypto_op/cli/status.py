@@ -8,8 +8,8 @@ from pypto_op.verification.status import status_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("operator", metavar="OP", help="a name under custom/, or a folder")
-    parser.add_argument("--check", action="store_true", help="exit with 2 while a success criterion is unmet")
+    parser.add_argument("operator", metavar="OP", help="the operator: a name under custom/, or a folder")
+    parser.add_argument("--check", action="store_true", help="exit with 2 if a success criterion is unmet")
 
 
 def run(args: argparse.Namespace) -> int:

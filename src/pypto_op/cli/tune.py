@@ -9,7 +9,7 @@ import time
 from pypto_op.bench import benchmark, candidates, tuning
 from pypto_op.bench.trials import Workload
 from pypto_op.cli import options
-from pypto_op.cli.bench import add_timing_flags, start_timing_runner
+from pypto_op.cli.bench import TIMING_MODES, add_timing_flags, start_timing_runner
 from pypto_op.errors import UserError
 from pypto_op.files import shown
 from pypto_op.records.benchmark import BenchReport, Entry, Timing
@@ -26,17 +26,20 @@ _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("operator", metavar="OP", help="a name under custom/, or a folder")
+    parser.add_argument("operator", metavar="OP", help="the operator: a name under custom/, or a folder")
     options.add_selection_flags(parser)
-    options.add_run_flags(parser, can_be_verbose=False)
+    limit = "600 on npu and 300 without; a trial gets five times what the operator took, and at least 30"
+    options.add_run_flags(parser, can_be_verbose=False, modes=TIMING_MODES, default_timeout=limit)
     search = parser.add_argument_group("the search")
-    search.add_argument("--budget", default="10m", metavar="90s|10m|1h", help="start no trial later (default: 10m)")
+    search.add_argument(
+        "--budget", default="10m", metavar="90s|10m|1h", help="start no more trials after this long (default: 10m)"
+    )
     search.add_argument(
         "--sweep",
         action="append",
         default=[],
         metavar="block=8,16,32",
-        help="search only these (default: every keyword, a sixteenth of its size to 16 times it); may be repeated",
+        help="try only these sizes; may be repeated (default: each keyword, from a sixteenth of it to 16 times it)",
     )
     add_timing_flags(search, parser.add_argument_group("results"))
 

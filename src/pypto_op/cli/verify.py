@@ -19,9 +19,9 @@ _OPTIONS = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("operators", nargs="*", metavar="OP", help="a name under custom/, or a folder")
-    parser.add_argument("--all", action="store_true", help="every operator under custom/")
-    parser.add_argument("--changed", metavar="REF", help="only the operators that differ from this git revision")
+    parser.add_argument("operators", nargs="*", metavar="OP", help="an operator: a name under custom/, or a folder")
+    parser.add_argument("--all", action="store_true", help="verify every operator under custom/")
+    parser.add_argument("--changed", metavar="REF", help="verify only the operators that differ from this git revision")
     parser.add_argument("--or-all", action="store_true", help=argparse.SUPPRESS)  # make and nox: all, if none is named
     add_shared_flags(parser)
 
@@ -32,8 +32,9 @@ def add_shared_flags(parser: argparse.ArgumentParser) -> None:
     options.add_selection_flags(parser)
     options.add_run_flags(parser)
     parser.add_argument("--pdb", action="store_true", help="stop in pdb at each breakpoint(), one case at a time")
-    for kind in ("json", "junit", "html"):
-        parser.add_argument(f"--{kind}", type=Path, metavar="FILE", help=f"write a {kind} report")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write the result as JSON")
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="write the result as JUnit XML")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="write a page that maps the errors of each output")
 
 
 def run(args: argparse.Namespace) -> int:

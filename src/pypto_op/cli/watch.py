@@ -35,7 +35,7 @@ class _StartAfresh(Exception):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("operator", metavar="OP", help="a name under custom/, or a folder")
+    parser.add_argument("operator", metavar="OP", help="the operator: a name under custom/, or a folder")
     options.add_selection_flags(parser)
     options.add_run_flags(parser)
 

@@ -13,13 +13,23 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     # The prefix keeps clear of a --run_mode that a user's conftest.py may add.
     add = parser.getgroup("pypto-op", "PyPTO operators").addoption
     modes = ("auto", "npu", "cpu", "sim")
-    add("--pypto-run-mode", type=str.lower, choices=modes, default="auto", help="auto is decided on each worker's host")
+    add(
+        "--pypto-run-mode",
+        type=str.lower,
+        choices=modes,
+        default="auto",
+        help="where kernels run; auto is decided on each worker's host",
+    )
     add("--pypto-full", action="store_true", help="add an item for each operator's derived cases")
-    add("--pypto-chip", metavar="A2|A3|A5", help="default: SPEC.md's chips, else this host's, else A2")
+    add(
+        "--pypto-chip",
+        metavar="A2|A3|A5",
+        help="the chip whose rules apply (default: SPEC.md's chips, else this host's, else A2)",
+    )
     add("--pypto-strict", action="store_true", help="make each warning about the device an error")
     add("--pypto-wait", action="store_true", help="queue for a chip when all are busy")
-    add("--pypto-timeout", type=_positive, metavar="SECONDS", help="for each case")
-    add("--pypto-memory", type=_positive, metavar="GIB", help="for each case")
+    add("--pypto-timeout", type=_positive, metavar="SECONDS", help="the time limit for each case")
+    add("--pypto-memory", type=_positive, metavar="GIB", help="the memory limit for each case")
 
 
 def pytest_configure(config: pytest.Config) -> None:
