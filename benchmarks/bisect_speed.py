@@ -1,12 +1,10 @@
 """Whether bisect names the variable and the iteration of each seeded bug, and its time against a plain verify."""
 
 import json
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-from measuring import PYPTO_OP
+from measuring import PYPTO_OP, seconds
 from staged_bugs import BUGS
 from style_bugs import STYLE_BUGS, STYLES, write_style
 
@@ -60,9 +58,7 @@ def _trial(make, old="", new=""):
 
 
 def _seconds(*words):
-    started = time.perf_counter()
-    subprocess.run([PYPTO_OP, *words, "--run_mode", "cpu"], capture_output=True, check=False)
-    return time.perf_counter() - started
+    return seconds([PYPTO_OP, *words, "--run_mode", "cpu"], check=False)
 
 
 def _place(report):

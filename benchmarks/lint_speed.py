@@ -58,8 +58,3 @@ def _cpu_time(arguments: tuple[str, ...], env: dict[str, str]) -> float:
     if output and not output.startswith("No findings"):  # giving up on part of a file would flatter the figure
         raise RuntimeError(f"the benchmark's source should lint clean:\n{output[:500]}")
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
-if __name__ == "__main__":
-    for row in measure():
-        print(*row, sep=" | ")

@@ -10,9 +10,9 @@ PYPTO_OP = str(Path(sys.executable).with_name("pypto-op"))
 IMPORT = [sys.executable, "-c", "import torch, pypto"]
 
 
-def seconds(command, **options):
+def seconds(command, check=True, **options):
     started = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True, **options)
+    subprocess.run(command, check=check, capture_output=True, **options)
     return time.perf_counter() - started
 
 

@@ -1,5 +1,6 @@
 """`pypto_op.verify`. The command and the test scripts call it too."""
 
+import contextlib
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -85,15 +86,15 @@ def verify(
     savers = [saver(path, kind, render, unfinished) for path, kind, render in reports]
     chosen = choose_operators(operators, all, changed)
     selection = Selection.parse(case, levels, full, suite)
-    seconds = _positive("timeout", os.environ.get("PYPTO_OP_TIMEOUT") or None if timeout is None else timeout)
-    at_once, memory_gib = math.ceil(_positive("jobs", jobs) or 0) or None, _positive("memory", memory)
+    seconds = _positive("timeout", (os.environ.get("PYPTO_OP_TIMEOUT") or None) if timeout is None else timeout)
+    at_once, memory_gib = _positive("jobs", jobs), _positive("memory", memory)
     chips = read_chips(chip)
     if not chosen:
         return _saved(RunResult("unchecked", resolve_mode(run_mode), {}, []), savers)
     try:
         with Runner(
             run_mode,
-            jobs=at_once,
+            jobs=math.ceil(at_once) if at_once else None,
             seconds=seconds,
             memory_gib=memory_gib,
             wait=wait,
@@ -132,9 +133,9 @@ def choose_operators(names: Sequence[str | Path], every: bool, changed: str | No
 
 
 def _positive(name: str, value: float | str | None) -> float | None:
-    try:
-        if value is None or 0 < float(value) < math.inf:
-            return None if value is None else float(value)
-    except (TypeError, ValueError):
-        pass
+    if value is None:
+        return None
+    with contextlib.suppress(TypeError, ValueError):
+        if 0 < float(value) < math.inf:
+            return float(value)
     raise UserError(f"{name} must be a positive number, not {value!r}")

@@ -6,11 +6,11 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any
 
 from pypto_op.errors import KernelError, KernelWarning
-from pypto_op.records.outcome import DeviceSetup, Failure, Options, Outcome, SanitizerFinding, Site
+from pypto_op.records.outcome import DeviceSetup, Failure, Options, Outcome, Site
 from pypto_op.records.script import InterpretedLaunch
+from pypto_op.report.text import cause_and_fix
 from pypto_op.runtime import backend
 from pypto_op.runtime.forking import Fork
 from pypto_op.runtime.workers import available_memory
@@ -53,7 +53,8 @@ class _Forks:
             fork = self._forks.pop(key, None)
             if fork and not fork.is_waiting:
                 fork.close()
-            self._forks[key] = fork = fork if fork and fork.is_waiting else Fork(self._setup, job)
+                fork = None
+            self._forks[key] = fork = fork or Fork(self._setup, job)
             if len(self._forks) > _MOST_FORKS:
                 self._forks.pop(next(iter(self._forks))).close()
             return _reported(fork.ask(contents), site)
@@ -71,10 +72,10 @@ def _reported(outcome: Outcome[InterpretedLaunch], kernel_site: Site) -> Interpr
     sys.stdout.write(launch.printed)
     for finding in (each for each in launch.findings if each.severity == "error"):
         raise _error(Failure("kernel", f"{finding.message} [{finding.rule}]", finding.site), kernel_site)
-    remarks: list[Any] = [*(each for each in launch.findings if each.severity == "warning"), *launch.limits]
-    for remark in remarks:
-        site = remark.site or kernel_site
-        text = f"{remark.message} [{remark.rule}]" if isinstance(remark, SanitizerFinding) else str(remark)
+    remarks = [(f"{each.message} [{each.rule}]", each.site) for each in launch.findings if each.severity == "warning"]
+    remarks += [(str(limit), limit.site) for limit in launch.limits]
+    for text, own_site in remarks:
+        site = own_site or kernel_site
         warnings.warn_explicit(text, KernelWarning, site.file, site.line)
     return launch
 
@@ -83,7 +84,6 @@ def _error(failure: Failure, kernel_site: Site) -> KernelError:
     site = failure.site or kernel_site
     lines = [f"{site}: {failure.message}"]
     lines += [str(each) for each in failure.findings if each.severity == "error" and each.message not in lines[0]]
-    if failure.explanation:
-        lines += [f"likely cause: {failure.explanation.cause}", f"fix: {failure.explanation.fix}"]
+    lines += cause_and_fix(failure.explanation)
     lines += [f"log: {failure.log}"] if failure.log else []
     return KernelError("\n".join(lines), site.file, site.line)

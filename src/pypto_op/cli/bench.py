@@ -122,7 +122,7 @@ def _measure(operator: Operator, args: argparse.Namespace, on_npu: bool) -> tupl
     plan = benchmark.Plan(competitors, sweep, Timing(args.warmup, args.repeats), args.traces)
     try:
         with contextlib.ExitStack() as stack:
-            on_cpu = _weeder(args, stack) if on_npu and sweep is not None else None
+            on_cpu = _start_cpu_runner(args, stack) if on_npu and sweep is not None else None
             runner = stack.enter_context(start_timing_runner(args))
             runner.on_progress = stack.enter_context(showing_progress())
             return benchmark.benchmark(runner, operator, options.selection(args), plan, on_cpu)
@@ -142,7 +142,8 @@ def start_timing_runner(args: argparse.Namespace, on_cpu: bool = False) -> Runne
     return Runner("cpu", jobs=args.jobs, seconds=seconds, memory_gib=args.memory, strict=args.strict)
 
 
-def _weeder(args: argparse.Namespace, stack: contextlib.ExitStack) -> Runner | None:
+def _start_cpu_runner(args: argparse.Namespace, stack: contextlib.ExitStack) -> Runner | None:
+    """It checks each swept size before that reaches a chip."""
     try:
         on_cpu = stack.enter_context(start_timing_runner(args, on_cpu=True))
         on_cpu.backend.prepare()

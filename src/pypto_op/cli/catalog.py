@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
+from pypto_op.api import choose_operators
 from pypto_op.errors import UserError
 from pypto_op.export.catalog import write_catalog
 from pypto_op.files import shown
 from pypto_op.report.text import counted, printable
 from pypto_op.spec.chip_profile import read_profile
-from pypto_op.spec.folder import all_operators
 from pypto_op.spec.layout import workspace_root
 
 
@@ -24,8 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if not (operators := all_operators()):
-        raise UserError("there is no operator under custom/; make one with `pypto-op new`")
+    operators = choose_operators([], every=True, changed=None)
     if args.out.exists() and not args.out.is_dir():
         raise UserError(f"--out: {shown(args.out)} is a file, not a folder")
     profile = read_profile(args.chip) if args.chip else None

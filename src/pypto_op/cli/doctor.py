@@ -79,7 +79,8 @@ def run(args: argparse.Namespace) -> int:
 
         checks += [_advisory(_cpu_mode())] if args.npu else []
         has_cpu_mode = any(check.name == "cpu mode" and check.status == "ok" for check in checks)
-        checks += run_suite(list(dict.fromkeys(["cpu" if has_cpu_mode else mode, mode])), args.wait, args.report)
+        modes = ["cpu", "npu"] if mode == "npu" and has_cpu_mode else [mode]
+        checks += run_suite(modes, args.wait, args.report)
     differs = ready and any(check.status == "fail" for check in checks)
     if args.json:
         print(_as_json(checks, mode, ready))

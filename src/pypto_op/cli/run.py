@@ -9,7 +9,7 @@ from pypto_op.cli.options import add_device_flags, positive
 from pypto_op.errors import UserError, closest
 from pypto_op.records.outcome import Failure
 from pypto_op.records.script import ScriptResult
-from pypto_op.report.text import counted, printable
+from pypto_op.report.text import cause_and_fix, counted, printable
 from pypto_op.runtime.script import run_script
 
 
@@ -33,7 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    command = ["-m", *args.module, *args.words] if args.module else args.words[args.words[:1] == ["--"] :]
+    script = args.words[1:] if args.words[:1] == ["--"] else args.words
+    command = ["-m", *args.module, *args.words] if args.module else script
     if not command:
         raise UserError("name a script, as in `pypto-op run example.py`, or a module after -m")
     if not args.module:
@@ -41,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     result = run_script(
         command, args.timeout, args.sanitize, memory_gib=args.memory, chip=args.chips, strict=args.strict
     )
-    print(printable("\n".join(f"pypto-op run: {line}" for line in _account(result))), file=sys.stderr)
+    print(printable("\n".join(f"pypto-op run: {line}" for line in _summary_lines(result))), file=sys.stderr)
     return result.exit_code
 
 
@@ -55,7 +56,7 @@ def _check_readable(script: Path) -> None:
         )
 
 
-def _account(result: ScriptResult) -> list[str]:
+def _summary_lines(result: ScriptResult) -> list[str]:
     lines = _failure_lines(result.failure) if result.failure else []
     lines += [f"the script called {name}, which is not supported on the CPU" for name in result.unsupported]
     for limit in dict.fromkeys(limit for launch in result.launches for limit in launch.limits):
@@ -82,9 +83,8 @@ def _account(result: ScriptResult) -> list[str]:
 
 def _failure_lines(failure: Failure) -> list[str]:
     lines = f"error: {failure}".splitlines()
-    lines += [
-        f"error: {each}" for each in failure.findings[failure.kind == "device_limit" :] if each.severity == "error"
-    ]
-    if failure.explanation:
-        lines += [f"likely cause: {failure.explanation.cause}", f"fix: {failure.explanation.fix}"]
+    # The first finding of a broken limit is the failure's own message.
+    further = failure.findings[1:] if failure.kind == "device_limit" else failure.findings
+    lines += [f"error: {each}" for each in further if each.severity == "error"]
+    lines += cause_and_fix(failure.explanation)
     return lines + ([f"log: {failure.log}"] if failure.log else [])

@@ -74,9 +74,8 @@ class _Session:
             if is_void := bool(self.watched.changed()):
                 _say("Saved again during the run, so its verdict is void")
             else:
-                if kept := [
-                    each.name for each in result.targets if earlier and any(each is old for old in earlier.targets)
-                ]:
+                before = earlier.targets if earlier else []
+                if kept := [each.name for each in result.targets if any(each is old for old in before)]:
                     result.notes.append(f"unchanged since passing, so not run again: {', '.join(kept)}")
                 run = as_run(self.runner, [result])
                 add_lint_advice(run)
@@ -108,12 +107,9 @@ class _Session:
 def _without_saved(result: OperatorResult, saved: list[Path]) -> OperatorResult | None:
     """None if a file was saved that is no target's impl, since any of them may depend on it."""
     others = [each for each in result.targets if Path(each.file).resolve() not in saved]
-    is_impls = len(result.targets) - len(others) == len(saved)
-    return (
-        OperatorResult(result.op, result.path, result.status, others, goldens_evidence=result.goldens_evidence)
-        if is_impls
-        else None
-    )
+    if len(result.targets) - len(others) != len(saved):
+        return None
+    return OperatorResult(result.op, result.path, result.status, others, goldens_evidence=result.goldens_evidence)
 
 
 def _say(text: str) -> None:

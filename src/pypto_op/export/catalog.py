@@ -119,7 +119,8 @@ def _entry(operator: Operator, page: str, saved: list[tuple[Path, BenchReport]],
     with noting_problems():
         entry.manifest, entry.cases = operator.manifest, operator.cases
     with noting_problems():
-        entry.evidence = state_of(operator, operator.target, memory := read_memory(operator))
+        memory = read_memory(operator)
+        entry.evidence = state_of(operator, operator.target, memory)
         limits = (memory and memory.section("Known limit")) or ""
         entry.limits = [line.strip().removeprefix("- ") for line in limits.splitlines() if line.strip()]
     with noting_problems():
@@ -132,9 +133,8 @@ def _entry(operator: Operator, page: str, saved: list[tuple[Path, BenchReport]],
         sources = {"wrapper": read_source(operator.impl), "golden": read_source(operator.golden)}
         found = [each for role, source in sources.items() if (each := source.functions.get(f"{operator.name}_{role}"))]
         entry.call = f"{operator.name}({ast.unparse(found[0].args)})" if found else ""
-        entry.docstring = next(
-            filter(None, map(ast.get_docstring, found)), ast.get_docstring(sources["wrapper"].tree) or ""
-        )
+        docstrings = [*map(ast.get_docstring, found), ast.get_docstring(sources["wrapper"].tree)]
+        entry.docstring = next(filter(None, docstrings), "")
         entry.summary = entry.summary or entry.docstring.partition("\n")[0]
     for path, report in [*_benchmarks([operator.path, operator.path / "eval"]), *saved]:
         if report.op == operator.name and report.status == "timed":

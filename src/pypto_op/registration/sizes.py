@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from pypto_op.errors import UserError
 from pypto_op.records.registration import WrapperParameter
@@ -13,6 +13,7 @@ from pypto_op.spec.tensors import TensorSpec
 
 MATH_NAMES = ("ceil", "floor", "log2", "sqrt")
 _FUNCTIONS = {*MATH_NAMES, "min", "max", "abs", "ceildiv", "math", "torch"}
+_TRUE_DIVISION = re.compile(r"(?<!/)/(?!/)")  # which gives a float
 
 
 class Sizes:
@@ -23,9 +24,10 @@ class Sizes:
         self._specs = {each.name: manifest.inputs[each.name] for each in parameters if each.type == "Tensor"}
         self._scalars = self._parameters.keys() - self._specs.keys()
         self._sources: dict[str, tuple[str, str]] = {}  # the tensor that gives each, and how
-        for is_plain in (True, False):
-            for name, spec in self._specs.items():
-                for axis, written in enumerate(spec.shape or []) if not self._parameters[name].is_optional else ():
+        required = {name: spec for name, spec in self._specs.items() if not self._parameters[name].is_optional}
+        for is_plain in (True, False):  # an axis written `N` is a better source than one written `N + 1`
+            for name, spec in required.items():
+                for axis, written in enumerate(spec.shape or []):
                     found = _solved(str(written), f"{name}.shape[{axis}]")
                     if found and found[0] not in self._scalars and is_plain == str(written).isidentifier():
                         self._sources.setdefault(found[0], (name, found[1]))
@@ -92,7 +94,7 @@ class Sizes:
         )
         return next(alike, "") if len(own) > 1 and not spec.dtypes else ""
 
-    def _checks_of(self, check: str, name: str) -> Iterator[str]:
+    def _checks_of(self, check: str, name: str) -> list[str]:
         spec, lines = self._specs[name], []
         is_all_free = all(self._sources.get(str(axis), ("",))[0] == name for axis in spec.shape or [])
         if spec.shape is not None and not (is_all_free and len(set(spec.shape)) == len(spec.shape) > 0):
@@ -107,7 +109,7 @@ class Sizes:
             lines.append(f'{check}.dtype("{name}", {", ".join(f"torch.{each}" for each in dtypes)})')
         if lines and self._parameters[name].is_optional:
             lines = [f"if {name} is not None:", *(f"    {line}" for line in lines)]
-        yield from lines
+        return lines
 
     def _is_computable(self, formula: str) -> bool:
         """Only what the parser of SPEC.md's expressions accepts becomes code."""
@@ -128,9 +130,8 @@ def _solved(written: str, size: str) -> tuple[str, str] | None:
         return written, size
     if found := re.fullmatch(r"([^\W\d]\w*) *([-+]) *(\d+)", written):
         return found[1], f"{size} {'-' if found[2] == '+' else '+'} {found[3]}"
-    found = re.fullmatch(
-        r"(?P<by>\d+) *\* *(?P<name>[^\W\d]\w*)", " * ".join(sorted(map(str.strip, written.split("*"))))
-    )
+    number_first = "*".join(sorted(map(str.strip, written.split("*"))))
+    found = re.fullmatch(r"(?P<by>\d+)\*(?P<name>[^\W\d]\w*)", number_first)
     return (found["name"], f"{size} // {found['by']}") if found else None
 
 
@@ -144,7 +145,6 @@ def _code(formula: str) -> str:
 
 
 def _shape(shape: Shape | str) -> str:
-    sizes = (_code(str(axis)) for axis in shape)
-    return (
-        "[" + ", ".join(f"torch.sym_int({each})" if re.search(r"(?<!/)/(?!/)", each) else each for each in sizes) + "]"
-    )
+    codes = (_code(str(axis)) for axis in shape)
+    sizes = (f"torch.sym_int({each})" if _TRUE_DIVISION.search(each) else each for each in codes)
+    return f"[{', '.join(sizes)}]"

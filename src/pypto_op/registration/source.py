@@ -154,10 +154,8 @@ class Registration:
                     f"{self.backward.operator.name} needs {each.name}, which {self.operator.name} does not take{hint}"
                 )
         saved = [outputs.get(name, name) for name in gradients.saved]
-        given = dict(zip(gradients.saved, saved, strict=True)) | {
-            name: name for name in [*scalars, *gradients.received.values()]
-        }
-        results = {name: name for name in self.backward.outputs}
+        given = dict(zip(gradients.saved, saved, strict=True))
+        given |= {name: name for name in [*scalars, *gradients.received.values()]}
         call = f"torch.ops.{package}.{self.backward.operator.name}({', '.join(f'{a}={b}' for a, b in given.items())})"
         lines = [f"{', '.join(saved)}{',' * (len(saved) == 1)} = ctx.saved_tensors"] if saved else []
         lines += [f"{', '.join(scalars)} = ctx.scalars"] if scalars else []
@@ -167,7 +165,7 @@ class Registration:
             if each.type == "Tensor" and name not in gradients.returned
             if "float" in (self.operator.manifest.inputs[name].dtype or "float")
         ]
-        lines.append(f"{', '.join(results)} = {call}")
+        lines.append(f"{', '.join(self.backward.outputs)} = {call}")
         returned = [
             f"{gradients.returned[name]} if _checks.needs_gradient(ctx, {at}) else None"
             if each.is_optional and name in gradients.returned

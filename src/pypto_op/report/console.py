@@ -51,14 +51,15 @@ def first_problem(operator: OperatorResult) -> str:
             if case.status == operator.status and case.status in ("fail", "error"):
                 place = f"{case.site}: " if case.site else ""
                 name = f"{target.name} (module {target.module})" if target.module else target.name
-                blamed = [each.site for each in case.findings if each.rule == GOLDEN_RULE and each.severity == "hint"]
-                cause = f"; the likely cause is the golden's own rounding, at {blamed[0]}" if blamed else ""
-                clues = [clue for leaf in case.leaves for clue in leaf.clues if clue.code == "ties"]
-                cause += "".join(
-                    "; these are ties" for clue in clues[:1] if clue.fields["tied"] == clue.fields["wrong"]
-                )
-                return f"{name}, case {case.id}: {place}{case.headline}{cause}"
+                return f"{name}, case {case.id}: {place}{case.headline}{_cause_outside_kernel(case)}"
     return operator.error
+
+
+def _cause_outside_kernel(case: CaseResult) -> str:
+    blamed = [each.site for each in case.findings if each.rule == GOLDEN_RULE and each.severity == "hint"]
+    cause = f"; the likely cause is the golden's own rounding, at {blamed[0]}" if blamed else ""
+    ties = [clue.fields for leaf in case.leaves for clue in leaf.clues if clue.code == "ties"]
+    return f"{cause}; these are ties" if ties and ties[0]["tied"] == ties[0]["wrong"] else cause
 
 
 def _target_lines(target: TargetResult) -> list[str]:

@@ -63,6 +63,5 @@ def _all_clear(report: BisectReport) -> str:
     if all(value.is_output for value in matching):
         return "the outputs match, but no value inside the kernel could be matched with the golden's"
     others = len(report.values) - len(matching)
-    return f"no drift: {len(matching)} value(s) match" + f", and {others} differ with no effect on the outputs" * bool(
-        others
-    )
+    harmless = f", and {others} differ with no effect on the outputs" if others else ""
+    return f"no drift: {len(matching)} value(s) match{harmless}"

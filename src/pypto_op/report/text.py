@@ -2,6 +2,7 @@
 
 import re
 
+from pypto_op.host.explain import Explanation
 from pypto_op.records.run import CaseResult
 from pypto_op.report.sentences import sentence
 from pypto_op.spec.device_rules import GOLDEN_RULE, LIMITS, suppression
@@ -21,6 +22,10 @@ def about_rule(rule: str) -> str:
     return f"`pypto-op explain {rule}` says more; if your device disagrees, add `{suppression(rule)}` to that line"
 
 
+def cause_and_fix(explanation: Explanation | None) -> list[str]:
+    return [f"likely cause: {explanation.cause}", f"fix: {explanation.fix}"] if explanation else []
+
+
 def case_details(case: CaseResult) -> list[str]:
     """Why a case did not pass, and what to do next."""
     lines = []
@@ -31,8 +36,7 @@ def case_details(case: CaseResult) -> list[str]:
     shown = [each for each in case.findings if each.severity != "warning" and each.message not in "".join(lines)]
     lines += [str(each) if each.rule in (*LIMITS, GOLDEN_RULE) else f"sanitizer: {each}" for each in shown]
     lines += [about_rule(each.rule) for each in case.findings if each.severity == "error"][:1]
-    if case.explanation:
-        lines += [f"likely cause: {case.explanation.cause}", f"fix: {case.explanation.fix}"]
+    lines += cause_and_fix(case.explanation)
     lines += [sentence(case.advice)] if case.advice else []
     lines += [f"lint: {advice}" for advice in case.lint]
     labelled = (("shrunk from", case.shrunk_from), ("replay", case.replay), ("log", case.log), ("files", case.files))
