@@ -61,7 +61,7 @@ def test_values_are_computed_and_no_failure_harms_the_caller(tmp_path, runner):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["test_script.py"]
 
 
-def test_a_later_launch_sees_a_changed_argument_and_outlives_a_thread(tmp_path, runner):
+def test_under_the_fixture_a_later_launch_sees_a_changed_argument_and_outlives_a_thread(tmp_path, runner):
     body = """
     import concurrent.futures
 
@@ -73,8 +73,8 @@ def test_a_later_launch_sees_a_changed_argument_and_outlives_a_thread(tmp_path, 
         pypto.set_vec_tile_shapes(8, 8)
         y[:] = x * settings.factor
 
-    x, y, settings = torch.ones(8, 8), torch.zeros(8, 8), Settings()
-    with pypto_op.interpret():
+    def test_launches(pypto_interpret):
+        x, y, settings = torch.ones(8, 8), torch.zeros(8, 8), Settings()
         for settings.factor in 2.0, 3.0:
             kernel(x, y, settings)
             assert y.equal(x * settings.factor)
@@ -82,7 +82,7 @@ def test_a_later_launch_sees_a_changed_argument_and_outlives_a_thread(tmp_path, 
             with concurrent.futures.ThreadPoolExecutor() as pool:
                 pool.submit(kernel, x, y, settings).result()
     """
-    python(tmp_path, body)
+    assert "1 passed" in python(tmp_path, body, "-m", "pytest", "-p", "no:cacheprovider")
 
 
 def test_it_works_after_pypto_has_simulated_a_launch(tmp_path, runner):
@@ -93,15 +93,6 @@ def test_it_works_after_pypto_has_simulated_a_launch(tmp_path, runner):
     assert y.equal(x * 3)
     """
     python(tmp_path, body)
-
-
-def test_the_fixture(tmp_path, runner):
-    body = """
-    def test_scaling(pypto_interpret):
-        scaling(3.0)(x, y)
-        assert y.equal(x * 3)
-    """
-    assert "1 passed" in python(tmp_path, body, "-m", "pytest", "-p", "no:cacheprovider")
 
 
 def test_under_run_it_changes_nothing_and_torch_compile_traces(tmp_path, runner):
