@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--conformance",
         action="store_true",
-        help="also compare each of PyPTO's operations with its documented values, on the CPU and on an NPU if there is one",
+        help="also compare each operation with its documented values, on the CPU and on an NPU if there is one",
     )
     parser.add_argument(
         "--report",

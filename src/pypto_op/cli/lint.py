@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--target-version",
         metavar="VERSION",
-        help="the PyPTO that will run the code: a release, or master (default: the workspace's setting, else the installed one)",
+        help="the PyPTO to lint for: a release, or master (default: the workspace's setting, else the installed one)",
     )
     parser.add_argument(
         "--chip",
