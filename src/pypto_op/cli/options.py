@@ -87,7 +87,7 @@ def add_selection_flags(parser: argparse.ArgumentParser) -> None:
         "--suite",
         type=Path,
         metavar="FILE",
-        help="take the cases from this file, not from the operator's test_cases.json",
+        help="take the cases from this file, in place of the operator's own",
     )
 
 

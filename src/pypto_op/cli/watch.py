@@ -65,7 +65,7 @@ class _Session:
     watched: Watched
 
     def loop(self) -> None:
-        earlier = None
+        earlier: OperatorResult | None = None
         while True:
             started = time.monotonic()
             self.watched.accept()
