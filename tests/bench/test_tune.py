@@ -132,13 +132,19 @@ def test_a_winner_passes_every_case_that_it_serves_and_hides_no_fault_of_the_def
     (winner,) = read_winners(find_operator(op))
     assert (winner.sizes["block"], winner.serves) == (16, {"x": [(50, 200), (128, 128)]})
 
+    tuned = (op / "demo_tuning.py").read_text()
+    edit(op / "eval/bench_cases.json", '"M": 200', '"M": 190')  # a refusal goes with the case that caused it
+    code, text = command("tune", "demo", "--run_mode=cpu", "--case=L4_workload", "--sweep=8")
+    assert (code, "block=8: " in text, "block=8: refused" in text) == (0, True, False), text
+    (op / "demo_tuning.py").write_text(tuned)
+
     edit(op / "demo_tuning.py", "'block': 16", "'block': 32")
     edit(op / "demo_impl.py", "start = i * block", "start = i * 32")
     assert command("verify", "demo", "--run_mode=cpu", "--case=L1_typical")[0] == 1
     edit(op / "demo_impl.py", "start = i * 32", "start = i * 16")
     assert command("verify", "demo", "--run_mode=cpu", "--case=L1_typical")[0] == 1
 
-    (op / "demo_impl.py").write_text((op / "demo_impl.py").read_text().replace("vec_tile_m", "vec_tile_rows"))
+    edit(op / "demo_impl.py", "vec_tile_m", "vec_tile_rows")
     code, text = command("verify", "demo", "--run_mode=cpu", "--case=L1_typical")
     assert (code, "has no vec_tile_m, so a winner" in text) == (0, True)
 

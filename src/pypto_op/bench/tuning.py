@@ -16,7 +16,7 @@ from pypto_op.bench.trials import NO_KERNEL_TIME, Trials, Workload
 from pypto_op.errors import UserError
 from pypto_op.files import content_digest
 from pypto_op.records.benchmark import Candidate, CaseReport, Entry, Timing
-from pypto_op.records.run import RunResult
+from pypto_op.records.run import RunResult, TargetResult
 from pypto_op.report.text import counted
 from pypto_op.spec import winners
 from pypto_op.spec.cases import Case
@@ -63,13 +63,10 @@ class Tuning:
         if selection is asked and not (asked.case_ids or asked.levels or asked.suite):
             chosen = [max(chosen, key=lambda pair: winners.size_of(pair[0]))]
             self.report.notes.append("there is no eval/bench_cases.json, so the largest declared case was tuned")
-        files = {*operator.sources([operator.impl, operator.golden, operator.inputs_file]), operator.spec}
-        files |= {operator.cases_file, *((operator.path / name).resolve() for name in target.loaded or ())}
-        files = {path.resolve() for path in files} - {operator.tuning.resolve()}
-        chip = next(iter(target.chips), "")
+        files, chip = _verified_files(operator, target), next(iter(target.chips), "")
         everything = chosen + [(case, Variation()) for case in _unchosen(operator, chosen)]
         workloads = self._one_for_each_shape(trials.workloads(chosen, target.cases))
-        searches = [_Search(trials, each, plan, sorted(files), chip, everything) for each in workloads]
+        searches = [_Search(trials, each, plan, files, chip, everything) for each in workloads]
         try:
             going = [each for each in searches if each.step()]  # each gets a turn, so every run gets further
             while going and time.monotonic() < plan.deadline:
@@ -92,6 +89,14 @@ class Tuning:
                     f"{each.verified.id} has the shapes of {first.verified.id}, so it shares its winner"
                 )
         return list(firsts.values())
+
+
+def _verified_files(operator: Operator, target: TargetResult) -> list[Path]:
+    """All that the verdict rests on, but for the winners, which the search itself writes."""
+    sources = operator.sources([operator.impl, operator.golden, operator.inputs_file])
+    loaded = [operator.path / name for name in target.loaded or ()]
+    files = {path.resolve() for path in (*sources, operator.spec, operator.cases_file, *loaded)}
+    return sorted(files - {operator.tuning.resolve()})
 
 
 def _unchosen(operator: Operator, chosen: list[tuple[Case, Variation]]) -> list[Case]:
@@ -123,14 +128,14 @@ class _Search:
         assert workload.measurement
         is_a5 = architecture(chip or "A2") == architecture("A5")
         self._chip = workload.measurement.chip or ("Ascend950" if is_a5 else f"Ascend{COST_MODEL_CHIP}")
+        rest = [(case, change) for case, change in everything if change.case_id(case) != workload.verified.id]
+        self._scope = scope_of(trials, workload, rest)
         backend, case = trials.runner.backend, workload.change.apply(workload.case)
         conditions = [self._digests, repr(case.plain), self._chip, backend.mode, backend.versions, plan.timing]
-        self._journal = Journal(operator.name, [*conditions, plan.seconds, backend.options.strict])
+        served = sorted(repr(change.apply(other).plain) for other, change in self._scope.others)  # any may refuse sizes
+        self._journal = Journal(operator.name, [*conditions, served, plan.seconds, backend.options.strict])
         self._resumed = len(self._entries()) - 1
         self._starts = [self._point(defaults)] if self._is_in_space(defaults) else []
-        self._scope = scope_of(
-            trials, workload, [pair for pair in everything if pair[1].case_id(pair[0]) != workload.verified.id]
-        )
         self._winner: Entry | None = None
         self._is_saved = self._is_finished = False
 
