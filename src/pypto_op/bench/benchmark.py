@@ -47,15 +47,8 @@ def benchmark(
 def verify_workload(runner: Runner, operator: Operator, asked: Selection) -> tuple[Selection, RunResult]:
     """What to time, and its verdict. Unless flags choose others, that is the benchmark workload, after every case."""
     selection = asked
-    if operator.workload_file.exists() and not asked.suite:
-        own = operator.read_cases(operator.workload_file)
-        is_named = {each.partition("@")[0] for each in asked.case_ids} <= {case.id for case in own}
-        is_level = not asked.levels or not any(asked.includes(case.level) for case in operator.cases)
-        declared = [case.id for case in (*operator.cases, *own)]
-        for name in {each.partition("@")[0] for each in asked.case_ids} - {*declared}:
-            raise UserError(f"{operator.name} has no case {name!r}.{suggestion(name, declared)}")
-        if is_named and (is_level or asked.case_ids):
-            selection = dataclasses.replace(asked, suite=operator.workload_file, full=False)
+    if _means_the_workload(asked, operator):
+        selection = dataclasses.replace(asked, suite=operator.workload_file, full=False)
     if any(change.values or change.rerun or change.partition for _, change in selection.choose(operator)):
         raise UserError("--case: give declared cases, or other sizes of them; for block sizes, use --sweep")
     if selection is not asked:
@@ -63,6 +56,20 @@ def verify_workload(runner: Runner, operator: Operator, asked: Selection) -> tup
         if verdict.status != "pass":
             return selection, verdict
     return selection, verify_operators(runner, [operator], selection)
+
+
+def _means_the_workload(asked: Selection, operator: Operator) -> bool:
+    if asked.suite or not operator.workload_file.exists():
+        return False
+    workload = [case.id for case in operator.read_cases(operator.workload_file)]
+    known = [*(case.id for case in operator.cases), *workload]
+    names = [case_id.partition("@")[0] for case_id in asked.case_ids]
+    for name in names:
+        if name not in known:
+            raise UserError(f"{operator.name} has no case {name!r}.{suggestion(name, known)}")
+    if names:
+        return set(names) <= set(workload)
+    return not any(case.level in asked.levels for case in operator.cases)
 
 
 def empty_report(op: str, on_npu: bool) -> BenchReport:
@@ -80,7 +87,7 @@ def first_report(operator: Operator, runner: Runner, verdict: RunResult) -> Benc
 
 
 def complete(report: BenchReport, trials: Trials) -> None:
-    """Once its cases are in it."""
+    """Give a report that has its cases their work, and its status."""
     if trials.operator.manifest.roofline:
         try:
             roofline.add_work(report, trials.operator.manifest)

@@ -9,10 +9,9 @@ from pypto_op.errors import UserError, suggestion
 from pypto_op.records.benchmark import Candidate, Entry
 from pypto_op.spec.variations import TILE_KEYWORDS
 
-_MAX_PARTITIONS = 256
-
-
 GOLDEN = Candidate("golden", "golden")
+
+_MAX_PARTITIONS = 256
 
 
 def competitor(text: str) -> Candidate:
@@ -46,8 +45,9 @@ def space(
     if "" in asked and (len(blocks) > 1 or len(asked) > 1):
         raise UserError(f"--sweep: say whose sizes these are, as in {blocks[0]}=8,16,32")
     named = {name or blocks[0]: list(dict.fromkeys(sizes)) for name, sizes in asked.items()}
-    for name in named.keys() - defaults.keys():
-        raise UserError(f"--sweep: the wrapper has no block keyword {name!r}.{suggestion(name, defaults)}")
+    for name in named:
+        if name not in defaults:
+            raise UserError(f"--sweep: the wrapper has no block keyword {name!r}.{suggestion(name, defaults)}")
     factors = [2**power for power in range(-doublings, doublings + 1)]
     return named or {name: sorted({max(1, int(size * by)) for by in factors}) for name, size in defaults.items()}
 
@@ -82,4 +82,4 @@ def name_by_differences(op: str, entries: Sequence[Entry]) -> None:
 
 
 def label(op: str, partition: Mapping[str, int]) -> str:
-    return " ".join([op, *(f"{name}={size}" for name, size in partition.items())]).strip()
+    return " ".join([op, *(f"{name}={size}" for name, size in partition.items())])

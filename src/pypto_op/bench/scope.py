@@ -31,10 +31,7 @@ def scope_of(trials: Trials, workload: Workload, rest: list[tuple[Case, Variatio
     longer = _longest_that_passes(trials, workload)
     far = trials.sizes_on(longer[1].apply(longer[0])).tensors if longer else tensors
     serves = {
-        name: [
-            (size, size) if size == other else (-(-size // 2), max(size, other + other % 2))
-            for size, other in zip(shape, far[name][1], strict=True)
-        ]
+        name: [_served_sizes(size, checked) for size, checked in zip(shape, far[name][1], strict=True)]
         for name, (_, shape) in tensors.items()
     }
 
@@ -45,6 +42,13 @@ def scope_of(trials: Trials, workload: Workload, rest: list[tuple[Case, Variatio
 
     others = [pair for pair in rest if is_served(*pair)] + ([longer] if longer else [])
     return WinnerScope(operator, winners.dtype_of(operator, workload.change.apply(workload.case)), serves, others)
+
+
+def _served_sizes(tuned: int, also_checked: int) -> tuple[int, int]:
+    """The least and the greatest. An odd size stands for the even one above it."""
+    if tuned == also_checked:
+        return tuned, tuned
+    return (tuned + 1) // 2, max(tuned, also_checked + also_checked % 2)
 
 
 def _longest_that_passes(trials: Trials, workload: Workload) -> tuple[Case, Variation] | None:

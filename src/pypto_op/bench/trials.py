@@ -85,7 +85,7 @@ class Trials:
             if candidate.is_baseline and checker is self.runner:
                 entry.reason = self._why_baseline_differs(workload, candidate)
             elif candidate.role == "sweep":
-                entry.reason = self._why_refused(checker, *workload.with_sizes(candidate.partition))
+                entry.reason = self._why_refused(checker, workload.with_sizes(candidate.partition))
             if not entry.reason and checker is self.runner:
                 self._time(workload, candidate, entry)
             if entry.reason or checker is self.runner:
@@ -101,7 +101,7 @@ class Trials:
     def first_refusal(self, cases: Sequence[tuple[Case, Variation]]) -> str:
         """Why one of these does not pass, on the CPU or on the chip. Empty if all do."""
         for checker in self.checkers:
-            reasons = checker.parallel(lambda pair, on=checker: self._why_refused(on, *pair), cases)  # type: ignore[misc]
+            reasons = checker.parallel(functools.partial(self._why_refused, checker), cases)
             for (case, change), reason in zip(cases, reasons, strict=True):
                 if reason:
                     return f"case {dataclasses.replace(change, partition={}).case_id(case)}: {reason}"
@@ -117,8 +117,8 @@ class Trials:
         _rank(report, with_ratios=self.on_chip)
         return report
 
-    def _why_refused(self, checker: Runner, case: Case, change: Variation) -> str:
-        run = checker.run_case(CaseRequest(self.operator, self.operator.target, case, change))
+    def _why_refused(self, checker: Runner, pair: tuple[Case, Variation]) -> str:
+        run = checker.run_case(CaseRequest(self.operator, self.operator.target, *pair))
         _raise_if_of_the_host(run.failure)
         return "" if run.result.status == "pass" else why_not_passed(run.result)
 

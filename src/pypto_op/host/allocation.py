@@ -42,8 +42,8 @@ def lease(ticket: claims.Ticket, excluded: Collection[int] = ()) -> Lease | None
             f"{PINNED} is {pinned}, but the device ids here are {', '.join(map(str, visible))}. "
             "They count visible chips from 0, and can differ from npu-smi's; `pypto-op chips` prints the idle ones"
         )
-    candidates = {number: device for number, device in visible.items() if pinned in (None, number)}
-    candidates = {number: device for number, device in candidates.items() if number not in excluded}
+    wanted = visible if pinned is None else [pinned]
+    candidates = {number: visible[number] for number in wanted if number not in excluded}
     for number, device in candidates.items():
         chip = device.chip.physical_id
         is_free = (number == pinned or not device.signs_of_use) and claims.holder(chip) is None

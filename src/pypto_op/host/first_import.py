@@ -48,7 +48,7 @@ def finish(env: Mapping[str, str], notify: Callable[[str], None]) -> None:
         return
 
     def on_wait(seconds: int) -> None:
-        if seconds % 60 == 20:
+        if seconds % 60 == 20:  # once a minute, and not for an import that is merely slow
             notify(f"PyPTO is compiling its module for this Python, which it does once ({seconds} s so far)")
 
     command = [sys.executable, "-c", "import pypto"]

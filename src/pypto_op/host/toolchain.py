@@ -65,8 +65,8 @@ def built_without_cann(files: Iterable[str | Path]) -> bool:
     return "libtile_fwk_runtime.so" in libraries and not any("server" in name for name in libraries)
 
 
-def torch(env: Mapping[str, str] | None = None) -> Check:
-    if found := packages.find("torch", env):
+def torch() -> Check:
+    if found := packages.find("torch"):
         return Check("torch", "ok", str(found))
     by_hand = pip_install(".[cpu]", *CPU_TORCH)
     return Check("torch", "fail", "not installed", f"make setup; or, in pypto-op's checkout, {by_hand}")

@@ -120,12 +120,12 @@ class Workers:
     def release(self) -> None:
         """Keep the server for a later run in this process. Call it only when no job is running."""
         if self._setup.pass_fds:
-            return self.close()
+            self.close()
+            return
         with _IDLE_LOCK:
             self._idle.append(self)
             while len(self._idle) > _MAX_IDLE:
                 self._idle.pop(0).close()
-        return None
 
     def close(self) -> None:
         """End the server and every job that is still running."""
