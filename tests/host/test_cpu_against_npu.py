@@ -1,7 +1,6 @@
 """On a stand-in host: the two modes give one verdict, and it is told when they do not."""
 
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -17,7 +16,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def verify(runner, host):
     host.four_idle_chips(cache_dir())
-    return lambda *words: host.run(sys.executable, "-m", "pypto_op", "verify", *words)
+    return lambda *words: host.pypto_op("verify", *words)
 
 
 def test_a_contradiction_is_told_and_its_files_are_kept(host, verify, new_op):

@@ -120,6 +120,11 @@ def test_the_message_outranks_the_version():
     assert "vector tile" in only.cause
 
 
+def test_a_torch_for_another_accelerator():
+    (only,) = explain("RuntimeError: Two accelerators cannot be used at the same time")
+    assert (only.component, "Install the CPU build" in only.fix) == ("CANN", True)
+
+
 def test_a_wrapping_code_comes_last_and_twin_codes_come_together():
     found = explain("ErrCode: F00003, failed\nErrcode: F7B007! rtStreamGetCaptureInfo, ret=107003")
     assert [item.code for item in found] == ["F7B007, 107003", "F00003"]

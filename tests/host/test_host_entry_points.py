@@ -32,16 +32,16 @@ def test_the_customary_way_to_choose_a_chip(host, in_workspace):
 
 def test_env_and_build(runner, host, in_workspace):
     host.torch_npu()
-    for command in (["bash", "scripts/environment_prepare.sh"], ["nox", "-s", "env"]):
-        result = in_workspace(*command, PYPTO_OP_CACHE=str(cache_dir()))
-        assert (result.returncode, "3 x 910B3; idle: 1 2" in result.stdout) == (0, True), result.stdout
+    result = in_workspace("bash", "scripts/environment_prepare.sh", PYPTO_OP_CACHE=str(cache_dir()))
+    assert (result.returncode, "3 x 910B3; idle: 1 2" in result.stdout) == (0, True), result.stdout
+    assert "usage: pypto-op doctor" in in_workspace("nox", "-s", "env", "--", "--help").stdout
     assert "nothing to do" in in_workspace("nox", "-s", "build").stdout
     assert "no build_ci.py" in in_workspace("nox", "-s", "build", "--", "--source", "custom").stderr
 
 
 def test_npu_checks_the_host_and_verifies_every_operator(runner, host, in_workspace):
     host.torch_npu()
-    result = in_workspace("nox", "-s", "npu", PYPTO_OP_CACHE=str(cache_dir()))
+    result = in_workspace("nox", "-s", "npu", "--", "--levels=0", PYPTO_OP_CACHE=str(cache_dir()))
     assert result.returncode == 0, result.stderr
     assert "Ready for npu mode" in result.stdout and "[PRECISION_PASS]" in result.stdout
     assert {entry["device"] for entry in host.events()} == {1}

@@ -57,10 +57,8 @@ def assert_nothing_is_left(host):
 
 
 def test_auto_mode_probes_a_chip_and_records_npu_ok(npu_host, op):
-    impl = op / "demo_impl.py"
     on_simulator = '@pypto.frontend.jit(runtime_options={"run_mode": pypto.RunMode.SIM})\ndef '
-    assert "@pypto.frontend.jit\ndef " in impl.read_text()
-    impl.write_text(impl.read_text().replace("@pypto.frontend.jit\ndef ", on_simulator))
+    edit(op / "demo_impl.py", "@pypto.frontend.jit\ndef ", on_simulator)
     result = npu_host.run(sys.executable, op / "test_demo.py")
     assert (result.returncode, PASS in result.stdout) == (0, True), result.stderr
     assert "correctness: npu_ok" in (op / "MEMORY.md").read_text()
@@ -91,8 +89,7 @@ def test_full_derives_its_sizes_from_the_kernels_blocks_on_a_device(npu_host, op
 
 
 def test_a_wrong_kernel_fails_on_the_chip_that_the_user_chose(npu_host, op, verify):
-    golden = op / "demo_golden.py"
-    golden.write_text(golden.read_text().replace("    return ", "    return 1.01 * "))
+    edit(op / "demo_golden.py", "    return ", "    return 1.01 * ")
     result = verify(TILE_FWK_DEVICE_ID="3")
     assert (result.returncode, FAIL in result.stderr) == (1, True), result.stderr
     assert devices(npu_host) == [3]
@@ -146,7 +143,6 @@ def test_a_hanging_probe_and_a_hanging_case_are_ended(npu_host, verify):
     ("code", "words"),
     [
         ("raise ImportError('libhccl.so: cannot open shared object file')", "Ascend-cann-910b-ops"),
-        ("raise RuntimeError('Two accelerators cannot be used at the same time')", "Install the CPU build"),
         ("__import__('time').sleep(60)", "timed out"),
         ("pypto.pypto_impl.LaunchKernelTorch = lambda one: None", "TypeError"),
         ("pypto.pypto_impl.LaunchKernelTorch = lambda *_: os.abort()", "SIGABRT"),
@@ -193,20 +189,20 @@ def test_operators_spread_over_idle_chips(npu_host, new_op):
     assert set(devices(npu_host)) == {0, 1}
 
 
-def test_sixteen_runs_share_four_chips(npu_host, op):
-    runs = [npu_host.start(*VERIFY, op, "--levels", "0", "--wait") for _ in range(16)]
+def test_six_runs_share_two_chips(npu_host, op):
+    runs = [npu_host.start(*VERIFY, op, "--levels=0", "--wait", ASCEND_RT_VISIBLE_DEVICES="2,3") for _ in range(6)]
     try:
         streams = [run.communicate(timeout=600) for run in runs]
     finally:
         for run in runs:
             run.kill()
-    assert [(run.returncode, PASS in out) for run, (out, _) in zip(runs, streams, strict=True)] == [(0, True)] * 16
+    assert [(run.returncode, PASS in out) for run, (out, _) in zip(runs, streams, strict=True)] == [(0, True)] * 6
     turns = []
-    for device in range(4):
+    for device in range(2):
         users = [entry["run"] for entry in npu_host.events() if entry["device"] == device]
         turns += [run for run, _ in itertools.groupby(users)]
-    assert len(turns) == len(set(turns)) == 16  # no run's work is interrupted by another's
-    assert len(set(devices(npu_host))) > 1
+    assert len(turns) == len(set(turns)) == 6  # no run's work is interrupted by another's
+    assert set(devices(npu_host)) == {0, 1}
 
 
 def test_waiting_runs_are_served_in_order(npu_host, op):

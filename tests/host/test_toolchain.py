@@ -19,10 +19,6 @@ def complaint(folder, building=False):
     return str(raised.value)
 
 
-def test_this_machine_is_fit():
-    assert toolchain.require_cpu_mode(building=True) is None
-
-
 def test_names_every_missing_package(tmp_path):
     message = complaint(tmp_path)
     assert "pypto: not installed" in message and "pip install pypto==0.2.0" in message

@@ -102,7 +102,7 @@ def test_torch_comes_from_the_cpu_index_unless_pip_has_an_index(env, indexes, mo
     assert installed("second") == ["torch-9.0.dist-info"]
 
 
-def test_the_doors_start_on_an_old_python():
+def test_the_scripts_start_on_an_old_python():
     for script in (CHECKOUT / "scripts").glob("*.py"):
         assert ast.parse(script.read_text(), feature_version=(3, 7)).body
 
