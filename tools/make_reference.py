@@ -77,7 +77,8 @@ def _python() -> list[str]:
                 argument.annotation = None
             public = re.sub(r", _\w+=\w+", "", ast.unparse(node.args))
             parts.append(f"```text\n{textwrap.fill(f'{name}({public})', 120, subsequent_indent='    ')}\n```\n")
-        parts.append(f"{inspect.getdoc(thing)}\n")
+        sections = re.sub(r"(?m)^(Args|Raises):$", r"\1:\n", inspect.getdoc(thing) or "")
+        parts.append(re.sub(r"(?m)^    (\w+):", r"- `\1`:", sections) + "\n")
     return parts
 
 

@@ -47,6 +47,7 @@ def verify(
     """Compare each operator's kernel with its golden, record the verdict in its MEMORY.md, and return it.
 
     This is `pypto-op verify`. A wrong result or a crash is in the returned record, whose `passed` is then false.
+    Kernels run in child processes, and a second call does not wait for torch to be imported again.
 
     Args:
         operators: Names under custom/, or folders.

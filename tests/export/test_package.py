@@ -141,7 +141,8 @@ def test_what_must_not_ship_is_refused(workspace, command, verify_op, tmp_path):
     assert "stale" in refusal()
     assert verify_op(forward).passed
     assert "asks for RunMode.SIM" in refusal()
-    edit(forward / "swiglu_impl.py", "pypto.RunMode.SIM", "1")
+    edit(forward / "swiglu_impl.py", '{"run_mode": pypto.RunMode.SIM}', "OPTIONS")
+    edit(forward / "swiglu_impl.py", "import torch\n", 'import torch\nOPTIONS = {"run_mode": 1}\n')
     assert verify_op(forward).passed
     assert "asks for RunMode.SIM" in refusal()
     edit(backward / "SPEC.md", "outputs:", "backward: rms_norm\noutputs:")

@@ -112,6 +112,7 @@ def test_postponed_annotations_are_an_error_only_on_the_old_front_end(tmp_path):
         ('print("[PRECISION_PASS]")', "pass  # [PRECISION_PASS]", ["test-structure"]),
         ("sys.exit(1)", "sys.exit(0)", ["test-structure"]),
         ("sys.exit(1)", "raise", []),
+        ("        sys.exit(1)\n    print(", '    else:\n        return print("[PRECISION_PASS]")\n    sys.exit(', []),
         ("torch.manual_seed(0)", "pass", ["test-structure"]),
         ("test_demo_l1", "test_demo_level1", []),
         ("from demo_golden import demo_golden", "def demo_golden(x): return x", ["layer-mixing"]),

@@ -2,7 +2,11 @@
 
 import json
 
+import torch
 from editing import edit
+
+from pypto_op.spec.tensors import TensorSpec
+from pypto_op.worker.inputs.random_values import random_tensor
 
 
 def test_opcheck_allows_for_the_goldens_noise_as_the_declared_case_does(new_op, verify_op):
@@ -32,3 +36,9 @@ def test_a_cancellation_case_has_a_seed_of_its_own(new_op, verify_op):
     (folder / "eval/test_cases.json").write_text(json.dumps({"test_cases": [case]}))
     edit(folder / "eval/test_inputs.py", "    return pypto_op", "    assert case['seed'] == 3\n    return pypto_op")
     assert verify_op(folder)
+
+
+def test_distinct_indices_may_have_a_range_that_no_memory_holds():
+    spec = TensorSpec(kind="indices", range=(0, 2**40))
+    values = random_tensor([64], torch.int64, spec, {}, "here")
+    assert (len(values.unique()), values.min(), values.max()) == (64, 0, 2**40)

@@ -167,6 +167,7 @@ def test_the_manifest_reads_the_same_however_saved(saved, saving):
         ("tolerance: {atoll: 1}", "tolerance: unknown key 'atoll'"),
         ("dynamic_axes_ranges: {M: [9, 1]}", "dynamic_axes_ranges.M"),
         ("inputs: {x: {inplaec: true}}", "Did you mean 'inplace'?"),
+        ("a: !!bool x", "not valid YAML"),
         ("a: b: c", "SPEC.md:2: not valid YAML"),
         ("a: !!python/object/apply:os.getcwd []", "not valid YAML"),
         ("a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)), "limit"),

@@ -137,3 +137,20 @@ def test_cancellation_catches_what_random_inputs_miss(bare_op, verify_op, dtype,
     cases = verify_op(folder).operators[0].cases
     assert [case.status for case in cases] == ["pass", stressed]
     assert "within the 1e-05 asked for" in cases[1].notes[0]
+
+
+@pytest.mark.slow
+def test_running_out_of_memory_on_a_smaller_case_is_no_pass(new_op, verify_op):
+    folder = new_op()
+    hog = "    hog = [bytearray(1 << 26) for _ in range(99 * (len(x) == 2))]\n"
+    edit(folder / "demo_impl.py", "    y = torch.empty", f"{hog}    y = torch.empty")
+    run = verify_op(folder, full=True, levels=(3,), memory=0.6)
+    assert [case.id.partition("@")[2] for case in run.operators[0].cases if case.status == "error"] == ["M=2"]
+
+
+def test_a_fifth_set_of_parameters_is_said_not_to_be_varied(bare_op, verify_op):
+    folder = bare_op(ADD_ONE.replace("(x, block=16)", "(x, n, block=16)"), "def bare_golden(x, n):\n    return x + 1")
+    cases = [{"id": f"c{n}", "level": 0, "input": {"shape": [5, 64], "dtype": "float32"}, "n": n} for n in range(5)]
+    (folder / "test_cases.json").write_text(json.dumps({"test_cases": cases}))
+    run = verify_op(folder, full=True, levels=(0,))
+    assert [(case.id, case.status) for case in run.operators[0].cases[5:]] == [("c4@...", "not_run")]

@@ -102,7 +102,10 @@ def _refuse_unshippable(source: PythonSource) -> None:
         if {"pypto_op", "detailed_tensor_compare"} & {name.partition(".")[0] for name in names}:
             raise UserError(f"{shown(source.path)}:{node.lineno} imports pypto-op, which the wheel must not need")
     for kernel in source.kernels:
-        if any(map(_asks_for_sim, kernel.decorator_list)):
+        named = {node.id for each in kernel.decorator_list for node in ast.walk(each) if isinstance(node, ast.Name)}
+        assignments = (each for each in source.tree.body if isinstance(each, ast.Assign))
+        constants = [each.value for each in assignments if ast.unparse(each.targets[0]) in named]
+        if any(map(_asks_for_sim, [*kernel.decorator_list, *constants])):
             raise UserError(
                 f"{shown(source.path)}:{kernel.lineno}: {kernel.name} asks for RunMode.SIM, in which an NPU host "
                 "would compute nothing; remove `run_mode`"

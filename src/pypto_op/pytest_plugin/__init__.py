@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 
 import pytest
@@ -28,7 +29,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--pypto-strict", action="store_true", help="make each warning about the device an error")
     add("--pypto-wait", action="store_true", help="queue for a chip when all are busy")
-    add("--pypto-timeout", type=_positive, metavar="SECONDS", help="the time limit for each case")
+    seconds = os.environ.get("PYPTO_OP_TIMEOUT") or None
+    add("--pypto-timeout", type=_positive, default=seconds, metavar="SECONDS", help="the time limit for each case")
     add("--pypto-memory", type=_positive, metavar="GIB", help="the memory limit for each case")
 
 

@@ -113,7 +113,14 @@ class OperatorResult(msgspec.Struct):
 
 
 class RunResult(msgspec.Struct):
-    """What `pypto_op.verify` returns, and `pypto-op verify --json` writes."""
+    """What `pypto_op.verify` returns, and `pypto-op verify --json` writes.
+
+    It is true, and `passed`, if values were compared and all matched: not in sim mode, nor if `changed` found no
+    operator. `status` is pass, fail, error or unchecked, and `exit_code` the command's. `warnings` are the findings
+    that did not stop a pass, each with `rule`, `message` and `site`. `error` says why nothing could run. Each of
+    `operators` has `error`, `notes` and `cases`. A case has `id`, `status`, `message`, `reason.code`, `replay` and
+    `leaves`, one for each output.
+    """
 
     status: Status
     run_mode: Mode

@@ -37,6 +37,7 @@ WORDING = {
     "dropped_by_hook": "{output}: prepare_outputs gives the same whatever this output holds, so nothing checks it",
     "all_empty": "every output is empty, so no value was compared",
     # A derived case that does not apply.
+    "too_many_families": "only four sets of dtypes and parameters are varied in one run; name this case with --case",
     "declared_cases_failed": "the declared cases must pass first",
     "other_sizes_failed": "the other sizes must pass first",
     "no_dynamic_axis": "no dimension of the cases is dynamic in SPEC.md or in the kernel",

@@ -17,7 +17,9 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-ITEM_SIZES = {"FP32": 4, "FP16": 2, "BF16": 2, "INT32": 4, "INT16": 2, "INT8": 1, "UINT8": 1, "INT64": 8}
+ITEM_SIZES = {"FP32": 4, "FP16": 2, "BF16": 2} | {
+    f"{sign}INT{8 * size}": size for sign in ("", "U") for size in (1, 2, 4, 8)
+}
 _CHIP_NAMES = {"A2": "an A2 or A3", "A5": "an A5"}
 # The dtypes to compute in, best first, in place of one that an operation does not take.
 _FOR_FLOATS, _FOR_BYTES, _FOR_INTEGERS = ("FP32", "FP16"), ("INT16", "INT32", "FP32"), ("INT32", "FP32")

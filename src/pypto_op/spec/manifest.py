@@ -264,7 +264,8 @@ def _chips(raw: Any, where: str, warnings: list[str]) -> tuple[str, ...]:
 
 def _constraints(raw: Any) -> list[str]:
     if isinstance(raw, dict):
-        return [f"{name} == {rule}" if isinstance(rule, int) else str(rule) for name, rule in raw.items()]
+        joints = {int: "{} == {}", str: "{1}"}  # a list could be a range or a choice, so it stays prose
+        raw = [joints.get(type(rule), "{}: {}").format(name, rule) for name, rule in raw.items()]
     rules = [part for rule in (raw if isinstance(raw, list) else [raw or ""]) for part in re.split("[;；]", str(rule))]
     # "N >= 1 (the row is not empty)" is a rule with a remark, and "N = 128" an equation.
     bare = [re.sub(r"(?<=[\w)}\]])\s*(\s\(|（)[^()（）]*[)）]\s*$", _unless_operand, rule).strip() for rule in rules]

@@ -79,7 +79,7 @@ def parse_yaml(text: str, where: str, first_line: int = 1) -> Any:
         raise UserError(f"{where}:{line}: not valid YAML: {error.problem}") from None
     except RecursionError:
         raise _too_deep(where) from None
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # the last three: a tag's bad value
         raise UserError(f"{where}: not valid YAML: {str(error).splitlines()[0]}") from None
     return _within_limits(data, where)
 

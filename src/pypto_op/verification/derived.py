@@ -169,7 +169,7 @@ def families(manifest: Manifest, runs: Sequence[tuple[Case, Profile]]) -> list[F
     for case, profile in [run for run in runs if not run[0].cancellation] or runs:
         groups.setdefault(repr((sorted(case.inputs.dtypes.items()), case.inputs.values)), []).append((case, profile))
     found = []
-    for group in list(groups.values())[:MAX_FAMILIES]:
+    for group in groups.values():
         case, profile = min(group, key=lambda run: (run[0].level != 1, run[1].input_bytes))
         axes = _named_axes(manifest, case, profile, group) if case.dims else _literal_axes(case, profile)
         varied = {*manifest.size_choices, *(key for axis in axes for key in axis.keys)}

@@ -135,6 +135,9 @@ class Exploration:
         if failure is None or run.result.status != "error":
             return None
         is_longest = any(variation.sizes == each.sizes for each in family.longest())
+        is_smaller = is_resized and all(size < family.case.dims.get(key, 0) for key, size in variation.sizes.items())
+        if failure.kind == "memory" and is_smaller:  # the declared case fitted, so the kernel runs away
+            return None
         if failure.kind == "memory" or (failure.kind == "timeout" and is_longest):
             return run.result.reason
         if variation.check == "backward" or (self._is_claimed(variation) and not variation.values):

@@ -22,7 +22,7 @@ from pypto_op.spec.folder import Operator, Target
 from pypto_op.spec.stages import stage_script
 from pypto_op.spec.variations import Variation
 from pypto_op.spec.winners import winners_cases
-from pypto_op.verification.derived import families, other_dtypes
+from pypto_op.verification.derived import MAX_FAMILIES, families, other_dtypes
 from pypto_op.verification.exploration import Exploration, not_run
 from pypto_op.verification.selection import Selection
 from pypto_op.worker import jobs
@@ -170,12 +170,12 @@ class _TargetRun:
         dtypes = other_dtypes(manifest, profiles)
         stated = {"opcheck": manifest.inputs, "backward": manifest.backward}
         checks = [check for check in stated if stated[check] and not self.target.module]
-        results = []
-        for family in families(manifest, profiles):
+        results, found = [], families(manifest, profiles)
+        for family in found[:MAX_FAMILIES]:
             typical = [sizes for sizes in uncovered if sizes.keys() <= family.case.dims.keys()]
             results += Exploration(family, typical, dtypes, checks, self.run_all, self.selection.includes).results()
             dtypes, checks = [], []  # once is enough
-        return results
+        return results + [not_run(f"{each.case.id}@...", Reason("too_many_families")) for each in found[MAX_FAMILIES:]]
 
     def _run(self, case: Case, variation: Variation) -> CaseRun:
         run = self.runner.run_case(CaseRequest(self.operator, self.target, case, variation, self.selection.full))

@@ -20,7 +20,8 @@ class Api:
         self.version = version
         self.is_probed = version == PROBED_VERSION
         self.is_exact = version in _RELEASES
-        table = version if self.is_exact else "9.1.0" if version.startswith("9.1.") else "master"
+        nearest = {"9.0.": PROBED_VERSION, "9.1.": "9.1.0"}.get(version[:4], "master")  # CANN 9.0 has PyPTO 0.2.0
+        table = version if self.is_exact else nearest
         self.has_old_front_end = table != "master"
         self.namespaces: dict[str, dict[str, str]] = json.loads((TABLES / f"{table}.json").read_bytes())
         self._signatures: dict[str, Signature | None] = {}

@@ -46,11 +46,17 @@ def _verdict_problems(program: Program) -> Iterator[Problem]:
         yield Problem(
             f"the test never prints {' or '.join(missing)}", next((call.node for call in comparisons(program)), None)
         )
-    for handler in ast.walk(program.source.tree):
-        if isinstance(handler, ast.ExceptHandler) and _swallows_failure(handler):
+    attempts = (node for node in ast.walk(program.source.tree) if isinstance(node, ast.Try))
+    for attempt in (each for each in attempts if not _leaves_on_success(each)):
+        for handler in filter(_swallows_failure, attempt.handlers):
             yield Problem(
                 f"after {FAIL} the test goes on, and exits with 0", handler.body[0], fix="Call `sys.exit(1)`."
             )
+
+
+def _leaves_on_success(attempt: ast.Try) -> bool:
+    """Then only a failure reaches what follows it, which may exit."""
+    return bool(re.match(r"return\b|(sys\.)?exit\(", ast.unparse((attempt.orelse or attempt.body)[-1])))
 
 
 def _swallows_failure(handler: ast.ExceptHandler) -> bool:

@@ -1,6 +1,7 @@
 """A random tensor of each kind that SPEC.md can describe, and whether a given tensor is of its kind."""
 
 import math
+import random
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,8 @@ from pypto_op.errors import UserError
 from pypto_op.spec.tensors import TensorSpec
 
 Bounds = tuple[float, float]
+
+_LONGEST_PERMUTATION = 1 << 24
 
 
 def random_tensor(
@@ -80,12 +83,18 @@ def _offsets(shape: list[int], low: int, high: int, where: str) -> torch.Tensor:
         return torch.full(shape, low)
 
     def row() -> torch.Tensor:
-        inner = (
-            1 + torch.randperm(high - low - 1)[:cuts] if cuts < high - low else torch.randint(high - low + 1, [cuts])
-        )
+        inner = 1 + _sample(high - low - 1, cuts) if cuts < high - low else torch.randint(high - low + 1, [cuts])
         return torch.cat([torch.tensor([low]), low + inner.sort().values, torch.tensor([high])])
 
     return torch.stack([row() for _ in range(math.prod(shape[:-1]))]).reshape(shape)
+
+
+def _sample(bound: int, count: int) -> torch.Tensor:
+    """Up to `count` distinct integers below `bound`."""
+    if bound <= max(count, _LONGEST_PERMUTATION):
+        return torch.randperm(bound)[:count]
+    chooser = random.Random(int(torch.randint(1 << 31, ())))
+    return torch.tensor(chooser.sample(range(bound), count), dtype=torch.int64)
 
 
 def _distinct(shape: list[int], low: int, high: int, where: str) -> torch.Tensor:
@@ -93,5 +102,5 @@ def _distinct(shape: list[int], low: int, high: int, where: str) -> torch.Tensor
     count = math.prod(shape)
     if count > high - low + 1:
         raise UserError(f"{where}: {count} distinct indices do not fit in its range, which is [{low}, {high}] here")
-    values = torch.cat([torch.tensor([high, low]), low + 1 + torch.randperm(max(high - low - 1, 0))])[:count]
+    values = torch.cat([torch.tensor([high, low]), low + 1 + _sample(max(high - low - 1, 0), count)])[:count]
     return values[torch.randperm(count)].reshape(shape)
