@@ -1,5 +1,6 @@
 """PyPTO 9.1. It has the front end of 0.2.0, with native scalars and checked annotations."""
 
+import ast
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -18,6 +19,13 @@ class Pypto91(Pypto02):
     def compile_for_a5(self) -> None:
         pypto.platform.npuarch = "DAV_3510"
         self.widened = {"DT_BF16": BF16_IN_FP32 - BF16_ON_A5, "DT_FP16": {"Add", "Sub", "Mul"}}
+
+    def observe_front_end(self) -> None:
+        super().observe_front_end()
+        # This version refuses breakpoint(). A kernel that has one still gets no verdict, except under --pdb.
+        evaluator = pypto.frontend.parser.evaluator.ExprEvaluator
+        is_safe = evaluator._is_safe_expression
+        evaluator._is_safe_expression = staticmethod(lambda node: is_safe(node) or ast.unparse(node) == "breakpoint()")
 
     def annotated_dtype(self, definition: Any) -> Any:
         return definition.explicit_dtype
