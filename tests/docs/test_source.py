@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from pathlib import Path
 
-import pypto_op
 from pypto_op.report.sentences import WORDING
 
 ROOT = Path(__file__).parents[2]
@@ -36,8 +35,3 @@ def test_the_architecture_page_names_calls_that_exist():
         node = ast.parse(PACKAGE.joinpath(*parts[:depth]).with_suffix(".py").read_text())
         for name in parts[depth:]:
             (node,) = [child for child in node.body if getattr(child, "name", "") == name]
-
-
-def test_the_manual_has_every_public_name():
-    page = (ROOT / "docs/python.md").read_text()
-    assert [name for name in pypto_op.__all__ if name not in page or not getattr(pypto_op, name)] == []

@@ -144,7 +144,7 @@ def test_running_out_of_memory_on_a_smaller_case_is_no_pass(new_op, verify_op):
     folder = new_op()
     hog = "    hog = [bytearray(1 << 26) for _ in range(99 * (len(x) == 2))]\n"
     edit(folder / "demo_impl.py", "    y = torch.empty", f"{hog}    y = torch.empty")
-    run = verify_op(folder, full=True, levels=(3,), memory=0.6)
+    run = verify_op(folder, full=True, levels=(1, 3), memory=0.6)
     assert [case.id.partition("@")[2] for case in run.operators[0].cases if case.status == "error"] == ["M=2"]
 
 

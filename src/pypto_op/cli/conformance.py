@@ -1,4 +1,4 @@
-"""`pypto-op doctor --conformance`. A module of its own, since the rest of doctor must run with no dependencies."""
+"""`pypto-op doctor --conformance`. A module of its own, since the rest of doctor must run with few dependencies."""
 
 import platform
 import time

@@ -9,7 +9,6 @@ from typing import TypeVar
 from pypto_op.errors import UserError
 from pypto_op.host import allocation, chips, claims, explain
 from pypto_op.host.allocation import Lease
-from pypto_op.records.cases import CaseRun
 from pypto_op.records.outcome import LOADING, WRONG_CANARY, Failure, Outcome
 
 _Result = TypeVar("_Result")
@@ -170,7 +169,8 @@ class ChipPool:
     def _fault_after(self, lease: Lease, outcome: Outcome[object]) -> str | None:
         """What is wrong with the chip, if the job's outcome is not to be believed."""
         # Also with no failure: a launch may only log it, and write nothing. From 9.1 it may log it and go on.
-        has_passed = isinstance(outcome.value, CaseRun) and outcome.value.result.status == "pass"
+        result = getattr(outcome.value, "result", None)  # of a CaseRun, which doctor must not need to import
+        has_passed = result is not None and result.status == "pass"
         if not has_passed and any(found.blames_chip for found in explain.explain(_text(outcome))):
             return f"was taken or would not start: {_summary(outcome)}"
         failure = outcome.failure
