@@ -37,13 +37,15 @@ _Result = TypeVar("_Result")
 
 
 def preload(with_pypto: bool) -> None:
-    """In the fork server, so that no child has to import these. A device's runtime would not survive the fork."""
+    """In the fork server, so that no child has to load these. A device's runtime would not survive the fork."""
     if with_pypto:
         from pypto_op.worker.adapter import native
 
         native.load_pypto()
         importlib.import_module("pypto_op.worker.adapter.api")
     importlib.import_module("pypto_op.worker.verification.case")
+    importlib.import_module("pypto_op.spec.device_limits").operations()
+    importlib.import_module("pypto_op.host.sites").is_users(__file__)
 
 
 def on_device(setup: DeviceSetup, job: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> _Result:

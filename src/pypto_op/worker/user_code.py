@@ -20,6 +20,8 @@ from pypto_op.spec.python_source import python_text
 # Each takes the syntax tree and the path of a file that is being imported, and returns the tree to compile.
 rewriters: list[Callable[[Any, str], Any]] = []
 
+entered: dict[Operator, Operator] = {}  # each as the front process sent it, with the files that it has read
+
 
 class _FromSource(machinery.SourceFileLoader):
     """Cached bytecode goes by size and by the second, so it can miss a quick edit."""
@@ -37,6 +39,7 @@ class _FromSource(machinery.SourceFileLoader):
 
 def enter(operator: Operator) -> None:
     """Let the operator's files import each other, with no bytecode read or left behind."""
+    entered[operator] = operator
     sys.dont_write_bytecode = True
     folders = operator.import_path()
     own = [str(folder) for folder in folders if folder.is_relative_to(operator.path)]

@@ -12,25 +12,31 @@ from pypto_op.spec.cases import ANY_TENSOR, Case, read_case
 from pypto_op.spec.expressions import resolve_shape
 from pypto_op.spec.folder import Operator, find_operator
 from pypto_op.spec.tensors import TensorSpec
+from pypto_op.worker import user_code
 from pypto_op.worker.inputs.random_values import random_tensor
 
 
 def input_names(operator: str | Path) -> list[str]:
     """The inputs that SPEC.md lists, in order. `operator` is a name under custom/, a folder, or a file in one."""
-    return list(find_operator(operator).manifest.inputs)
+    return list(_find(operator).manifest.inputs)
 
 
 def random_inputs(operator: str | Path, case: dict[str, Any]) -> dict[str, Any]:
     """Seeded CPU tensors for one case of test_cases.json, as SPEC.md describes them."""
     if not isinstance(case, dict):
         raise UserError(f"a case is a dict, such as one entry of test_cases.json, not {case!r}")
-    found = find_operator(operator)
+    found = _find(operator)
     read = read_case({"id": "given", **case}, shown(found.cases_file), 0, list(case), found.manifest.fixed_dims)
     torch.manual_seed(read.seed)
     tensors = [*found.manifest.inputs, *(name for name in read.inputs.shapes if name != ANY_TENSOR)]
     return from_signature(
         found, read, {name: inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in tensors}
     )
+
+
+def _find(operator: str | Path) -> Operator:
+    found = find_operator(operator)
+    return user_code.entered.get(found, found)
 
 
 def from_signature(operator: Operator, case: Case, wanted: dict[str, Any]) -> dict[str, Any]:
