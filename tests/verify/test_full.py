@@ -154,3 +154,13 @@ def test_a_fifth_set_of_parameters_is_said_not_to_be_varied(bare_op, verify_op):
     (folder / "test_cases.json").write_text(json.dumps({"test_cases": cases}))
     run = verify_op(folder, full=True, levels=(0,))
     assert [(case.id, case.status) for case in run.operators[0].cases[5:]] == [("c4@...", "not_run")]
+
+
+@pytest.mark.parametrize(("claimed", "status"), [("float16", "not_run"), ("float32, float16", "error")])
+def test_inputs_that_choose_their_own_dtype_cannot_bear_out_a_second_one(bare_op, verify_op, claimed, status):
+    folder = bare_op(ADD_ONE, spec=f"supported_dtypes: [{claimed}]")
+    (folder / "test_cases.json").write_text('{"test_cases": [{"id": "only"}]}')
+    (folder / "test_inputs.py").write_text("import torch\ndef make_inputs(case):\n    return {'x': torch.randn(5, 64)}")
+    cases = verify_op(folder, full=True, levels=(1, 2)).operators[0].cases
+    (case,) = [case for case in cases if case.id == "only@dtype=float16"]
+    assert (case.status, "gives no input the dtype float16" in case.message) == (status, True)

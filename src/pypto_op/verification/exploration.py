@@ -140,6 +140,9 @@ class Exploration:
             return None
         if failure.kind == "memory" or (failure.kind == "timeout" and is_longest):
             return run.result.reason
+        is_sole_dtype = variation.dtypes and len(family.manifest.claimed_dtypes) == 1
+        if failure.step == "inputs" and is_sole_dtype and not family.case.inputs.dtypes:
+            return run.result.reason  # no case names a dtype, so SPEC.md's one may be only the default of `adopt`
         if variation.check == "backward" or (self._is_claimed(variation) and not variation.values):
             return None
         if failure.step in ("inputs", "golden"):
