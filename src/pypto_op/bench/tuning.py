@@ -20,7 +20,7 @@ from pypto_op.records.run import RunResult, TargetResult
 from pypto_op.report.text import counted
 from pypto_op.spec import winners
 from pypto_op.spec.cases import Case
-from pypto_op.spec.chip_families import architecture
+from pypto_op.spec.chip_families import DEFAULT_CHIP, architecture
 from pypto_op.spec.chip_profile import COST_MODEL_CHIP
 from pypto_op.spec.folder import Operator
 from pypto_op.spec.variations import Variation
@@ -126,7 +126,7 @@ class _Search:
         self._own, seconds = self._time_operator()
         self._seconds = plan.seconds or max(_LEAST_SECONDS, math.ceil(_SLOWEST * seconds))
         assert workload.measurement
-        is_a5 = architecture(chip or "A2") == architecture("A5")
+        is_a5 = architecture(chip or DEFAULT_CHIP) == architecture("A5")
         self._chip = workload.measurement.chip or ("Ascend950" if is_a5 else f"Ascend{COST_MODEL_CHIP}")
         rest = [(case, change) for case, change in everything if change.case_id(case) != workload.verified.id]
         self._scope = scope_of(trials, workload, rest)

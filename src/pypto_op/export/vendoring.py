@@ -11,9 +11,7 @@ from pathlib import Path
 from pypto_op.errors import UserError
 from pypto_op.files import shown
 from pypto_op.spec.folder import Operator
-from pypto_op.spec.python_source import PythonSource, read_source
-
-_CODING_LINE = re.compile(rb"#.*coding[:=]")
+from pypto_op.spec.python_source import PythonSource, joined_as_utf_8, read_source
 
 
 @dataclass(frozen=True)
@@ -63,8 +61,7 @@ class _Copies:
                 first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
                 joined = lines[first][: node.col_offset] + text.encode() + lines[last][node.end_col_offset :]
                 lines[first : last + 1] = [joined, *[b""] * (last - first)]
-        lines[:2] = [b"# coding: utf-8" if _CODING_LINE.match(line) else line for line in lines[:2]]
-        return b"\n".join(lines)
+        return joined_as_utf_8(lines)
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> str:
         if isinstance(node, ast.ImportFrom):
