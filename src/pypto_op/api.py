@@ -112,12 +112,13 @@ def verify(
     return _saved(result, savers)
 
 
-def _saved(result: RunResult, savers: Iterable[Callable[[RunResult], None]]) -> RunResult:
+def _saved(result: RunResult, savers: Sequence[Callable[[RunResult], None]]) -> RunResult:
     for save in savers:
         try:
             save(result)
         except UserError as error:  # the disk may have filled up, and the cases must still be shown
             result.status, result.error = worst([result.status, "error"]), str(error)
+            return _saved(result, [other for other in savers if other is not save])  # so that none says pass
     return result
 
 

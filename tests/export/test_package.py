@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -173,6 +174,14 @@ def test_a_wrapper_that_names_the_npu_and_has_an_optional_input(workspace, verif
     for check in "opcheck", "backward":
         (case,) = verify_op(forward, case=f"L1_typical@check={check}").operators[0].cases
         assert case.status == "pass", case.message
+
+
+def test_inputs_may_have_the_names_of_autograds_own_parameters(workspace, verify_op):
+    folders = workspace("swiglu", "swiglu_backward")
+    for file in (file for folder in folders for kind in ("*.py", "*.json", "SPEC.md") for file in folder.rglob(kind)):
+        file.write_text(re.sub(r"\bup\b", "output", re.sub(r"\bgate\b", "ctx", file.read_text())))
+    (case,) = verify_op(folders[0], case="L1_typical@check=backward").operators[0].cases
+    assert case.status == "pass", case.message
 
 
 def test_a_scalar_of_the_backward_is_never_left_at_its_default(workspace, verify_op):

@@ -41,6 +41,7 @@ def test_it_launches_a_kernel(runner, host):
     assert "4 x 910B4; idle: 0 1 2 3" in result.stdout and "ok    kernel" in result.stdout
     assert [event["event"] for event in host.events()].count("launch") == 1
     host.break_device(0, "silent")
+    assert "not on every chip: device 0 " in host.pypto_op("doctor", "--npu").stdout
     result = host.pypto_op("doctor", "--npu", TILE_FWK_DEVICE_ID="0")
     assert result.returncode == 2 and "its values did not come back" in result.stderr
 

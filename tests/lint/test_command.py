@@ -119,6 +119,7 @@ def test_settings_come_from_the_files_own_workspace(settings, arguments, expecte
     [
         ("y.add(1.0)  # pypto-op: ignore[discarded-result]", []),
         ("y.add(\n        1.0\n    )  # why; # pypto-op: ignore[tail-block, discarded-result]", []),
+        ("y.move(\n        pypto.no_such(y)\n    )  # pypto-op: ignore[unknown-api]", []),
         ("y.add(1.0)  # pypto-op: ignore[tail-block]", ["discarded-result"]),
         ("y.add(1.0)  # pypto-op: ignore", ["discarded-result", "bad-suppression"]),
         ('y.add(1.0); "# pypto-op: ignore[discarded-result]"', ["discarded-result"]),

@@ -141,3 +141,12 @@ def test_a_folder_name_that_is_not_utf8(folder, command, tmp_path, monkeypatch):
     edit(folder / "demo_impl.py", "(m + block - 1) // block", "m // block + 2")
     code, printed = command("verify", "--all", "--json", "r.json")
     assert (code, "demo_impl.py:" in printed) == (1, True), printed
+
+
+def test_no_report_says_pass_when_another_cannot_be_written(folder, verify_op, tmp_path):
+    def block_the_page(done, planned):
+        (tmp_path / "page.html").mkdir(exist_ok=True)
+
+    reports = {"json": tmp_path / "run.json", "html": tmp_path / "page.html"}
+    result = verify_op(folder, levels=0, on_progress=block_the_page, **reports)
+    assert result.status == json.loads(reports["json"].read_text())["status"] == "error"

@@ -293,3 +293,19 @@ def test_a_product_gives_only_some_dtypes(bare_op, first_case):
         """
     case = first_case(bare_op(impl, "x.float() @ x.float().T", rows=32, dtype="int8"))
     assert "cannot give DT_FP32; ask for DT_INT32" in case.message
+
+
+def test_a_product_of_fp32_may_be_bf16_as_in_upstreams_models(bare_op, first_case):
+    impl = """
+        @jit
+        def kernel(x: pypto.Tensor([], F32), y: pypto.Tensor([], pypto.DT_BF16)):
+            pypto.set_cube_tile_shapes([32, 32], [64, 64], [32, 32])
+            y.move(pypto.matmul(x, x, pypto.DT_BF16, b_trans=True))
+
+        def bare_wrapper(x):
+            y = torch.empty(32, 32, dtype=torch.bfloat16)
+            kernel(x, y)
+            return y
+        """
+    case = first_case(bare_op(impl, "(x @ x.T).bfloat16()", rows=32))
+    assert case.status == "pass", case.message

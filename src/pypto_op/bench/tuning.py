@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -146,7 +146,9 @@ class _Search:
         points = [start for start in self._starts if start not in times]
         points = points or search.next_points(list(self._space.values()), times, count)
         sized = [candidates.sized(self._operator.name, dict(zip(self._space, each, strict=True))) for each in points]
-        with _limited_to(self._seconds, self._trials.checkers):
+        with contextlib.ExitStack() as limits:
+            for checker in self._trials.checkers:
+                limits.enter_context(checker.backend.limited_to(self._seconds))
             self._trials.run([(self._workload, candidate) for candidate in sized], self._record)
         self._settle()
         self._is_finished = not points
@@ -227,15 +229,3 @@ class _Search:
 
     def _point(self, sizes: dict[str, int]) -> search.Point:
         return tuple(sizes[name] for name in self._space)
-
-
-@contextlib.contextmanager
-def _limited_to(seconds: float, runners: Sequence[Runner]) -> Iterator[None]:
-    before = [runner.backend.limits for runner in runners]
-    for runner, limits in zip(runners, before, strict=True):
-        runner.backend.limits = dataclasses.replace(limits, seconds=seconds)
-    try:
-        yield
-    finally:
-        for runner, limits in zip(runners, before, strict=True):
-            runner.backend.limits = limits

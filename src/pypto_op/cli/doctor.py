@@ -117,16 +117,15 @@ def _kernel(earlier: list[Check]) -> list[Check]:
     """Claim a chip, and run a kernel whose answer is known."""
     if any(check.status == "fail" for check in earlier):
         return []
-    said: list[str] = []
     try:
-        with Backend("npu", notify=said.append) as backend:
+        with Backend("npu", notify=lambda message: None) as backend:
             backend.prepare()
     except AllBusyError:
         return [Check("kernel", "warn", "none was launched, since no chip is idle", "pypto-op chips --verbose")]
     except UserError as error:
         return [Check("kernel", "fail", " ".join(str(error).split()), "pypto-op explain LOG, with the log above")]
-    if left := [line for line in said if line.startswith("Leaving")]:
-        return [Check("kernel", "warn", f"it runs, but not on every chip. {' '.join(left)}", "npu-smi info")]
+    if faults := backend.chip_faults:
+        return [Check("kernel", "warn", f"it runs, but not on every chip: {'; '.join(faults)}", "npu-smi info")]
     return [Check("kernel", "ok", "the canary kernel gives the right values on a chip")]
 
 

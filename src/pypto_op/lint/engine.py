@@ -1,6 +1,5 @@
 """Running the selected rules over one file's events."""
 
-import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -47,11 +46,8 @@ class Engine:
 
 
 def in_source(rule: Rule, problem: Problem, source: Source, node: Node) -> Iterator[Finding]:
-    """The finding, unless a comment on one of the node's lines suppresses it."""
-    last = node.lineno if isinstance(node, ast.stmt) and hasattr(node, "body") else node.end_lineno or node.lineno
-    if source.suppressions and any(
-        rule.name in source.suppressions.get(line, ()) for line in range(node.lineno, last + 1)
-    ):
+    """The finding, unless a comment suppresses it."""
+    if source.suppresses(rule.name, node.lineno):
         return
     text = source.lines[node.lineno - 1]
     column = len(text.encode(errors="replace")[: node.col_offset].decode(errors="ignore")) + 1

@@ -153,26 +153,28 @@ class Registration:
                 raise UserError(
                     f"{self.backward.operator.name} needs {each.name}, which {self.operator.name} does not take{hint}"
                 )
+        context = _free("ctx", {*own, *outputs.values(), *self.backward.outputs})
         saved = [outputs.get(name, name) for name in gradients.saved]
         given = dict(zip(gradients.saved, saved, strict=True))
         given |= {name: name for name in [*scalars, *gradients.received.values()]}
         call = f"torch.ops.{package}.{self.backward.operator.name}({', '.join(f'{a}={b}' for a, b in given.items())})"
-        lines = [f"{', '.join(saved)}{',' * (len(saved) == 1)} = ctx.saved_tensors"] if saved else []
-        lines += [f"{', '.join(scalars)} = ctx.scalars"] if scalars else []
+        lines = [f"{', '.join(saved)}{',' * (len(saved) == 1)} = {context}.saved_tensors"] if saved else []
+        lines += [f"{', '.join(scalars)} = {context}.scalars"] if scalars else []
         lines += [
-            f'_checks.no_gradient("{self.operator.name}", "{name}", _checks.needs_gradient(ctx, {at}))'
+            f'_checks.no_gradient("{self.operator.name}", "{name}", _checks.needs_gradient({context}, {at}))'
             for at, (name, each) in enumerate(own.items())
             if each.type == "Tensor" and name not in gradients.returned
             if "float" in (self.operator.manifest.inputs[name].dtype or "float")
         ]
         lines.append(f"{', '.join(self.backward.outputs)} = {call}")
         returned = [
-            f"{gradients.returned[name]} if _checks.needs_gradient(ctx, {at}) else None"
+            f"{gradients.returned[name]} if _checks.needs_gradient({context}, {at}) else None"
             if each.is_optional and name in gradients.returned
             else gradients.returned.get(name, "None")
             for at, (name, each) in enumerate(own.items())
         ]
         return {
+            "context": context,
             "saved": saved,
             "scalars": scalars,
             "constant": [variable for name, variable in outputs.items() if name not in gradients.received],

@@ -124,6 +124,10 @@ class Backend:
         if self._chips:
             self._chips.capacity = self.jobs if self._jobs_were_chosen else operators
 
+    @property
+    def chip_faults(self) -> list[str]:
+        return self._chips.faults if self._chips else []
+
     def release_chips(self) -> None:
         """While there is nothing to run."""
         if self._chips:
@@ -137,6 +141,14 @@ class Backend:
             yield
         finally:
             self.options = before
+
+    @contextlib.contextmanager
+    def limited_to(self, seconds: float) -> Iterator[None]:
+        before, self.limits = self.limits, dataclasses.replace(self.limits, seconds=seconds)
+        try:
+            yield
+        finally:
+            self.limits = before
 
     def run(
         self, job: Job[_Arguments, _Result], /, *args: _Arguments.args, **kwargs: _Arguments.kwargs

@@ -162,9 +162,14 @@ class ChipPool:
             lease.claim.release()
         self._notify(f"Leaving device {lease.device_id}, which {reason}")
 
-    def _retirements(self) -> str:
+    @property
+    def faults(self) -> list[str]:
+        """Of each chip that has been left."""
         with self._changed:
-            return "".join(f"\n  device {number} {reason}" for number, reason in self._retired.items())
+            return [f"device {number} {reason}" for number, reason in self._retired.items()]
+
+    def _retirements(self) -> str:
+        return "".join(f"\n  {fault}" for fault in self.faults)
 
     def _fault_after(self, lease: Lease, outcome: Outcome[object]) -> str | None:
         """What is wrong with the chip, if the job's outcome is not to be believed."""

@@ -78,7 +78,8 @@ class PythonSource:
         """Whether a comment names `rule` anywhere in the statement, or in the header of the block, that has `line`."""
         commented = [number for number, rules in self.suppressions.items() if rule in rules]
         statements = (node for node in ast.walk(self.tree) if commented and isinstance(node, ast.stmt))
-        return any(line in lines and any(each in lines for each in commented) for lines in map(_own_lines, statements))
+        spans = (range(line, line + 1), *map(_own_lines, statements))  # an `except` line is in no statement's header
+        return any(line in lines and any(each in lines for each in commented) for lines in spans)
 
 
 def python_text(path: Path) -> str:

@@ -1,6 +1,7 @@
 """An NPU run that disagrees with current CPU evidence. One of pypto-op's claims is then wrong, or the chip is."""
 
 import contextlib
+import re
 import shutil
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from pypto_op.spec.stages import read_staging
 from pypto_op.verification import evidence
 from pypto_op.verification.stage_status import read_memory
 
-_BEYOND_DECLARED = ("full", "suite", "@", "strict", "chip")  # in the flags of a run that asked for more
+_BEYOND_DECLARED = re.compile(r"(^| --)(full|suite|strict|chip)( |$)|@")  # in the flags of a run that asked for more
 
 
 def note_contradictions(operator: Operator, result: OperatorResult) -> None:
@@ -37,12 +38,12 @@ def _contradiction(target: TargetResult, on_cpu: list[evidence.LogRow]) -> tuple
     own = evidence.flags_of(target.command).replace("run_mode npu", "run_mode cpu")
     same = [row for row in on_cpu if row.flags == own]
     if target.status == "pass":
-        covered = [
-            row for row in on_cpu if target.is_complete and not any(map(row.flags.__contains__, _BEYOND_DECLARED))
-        ]
+        covered = [row for row in on_cpu if target.is_complete and not _BEYOND_DECLARED.search(row.flags)]
         has_failed = any(row.status == "fail" for row in [*same, *covered])
         return ("failed there, and passes here", target.cases) if has_failed else None
-    is_declared = "suite" not in own and any(row.status == "pass" and row.is_complete for row in on_cpu)
+    is_declared = "--suite" not in target.command.split() and any(
+        row.status == "pass" and row.is_complete for row in on_cpu
+    )
     is_repeat = any(row.status == "pass" for row in same)
     cases = [
         case

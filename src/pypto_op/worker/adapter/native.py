@@ -108,7 +108,8 @@ def ensure_patch() -> Path | None:
 def canary_stamp(is_patched: bool) -> Path:
     """A file that exists once the canary has passed on exactly this installation and this adapter."""
     pypto = _package("pypto")
-    files = [*pypto.rglob("*.so"), *pypto.rglob("*.py"), calculator_path(), *Path(__file__).parent.rglob("*.py")]
+    files = [*pypto.rglob("*.so"), *pypto.rglob("*.py"), calculator_path(), _PATCH, _HOOKS]
+    files += Path(__file__).parent.rglob("*.py")
     state = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(files)]
     return cache_dir() / "canary" / hashlib.sha256(repr((state, is_patched)).encode()).hexdigest()[:16]
 
