@@ -228,7 +228,7 @@ def _readable(*paths: Path) -> Iterator[PythonSource]:
 
 
 def _imports(path: Path) -> Iterator[str]:
-    for node in (node for source in _readable(path) for node in ast.walk(source.tree)):
+    for node in (node for source in _readable(path) for node in source.statements()):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

@@ -11,6 +11,7 @@ from pathlib import Path
 from pypto_op.errors import UserError
 from pypto_op.files import shown
 
+_BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 _SUPPRESSION = re.compile(r"#\s*pypto-op:\s*ignore\b(?:\[([^\]]*)\])?")
 _ENCODING_DECLARATION = re.compile(rb"[ \t\f]*#.*?coding[:=][ \t]*[-\w.]+")  # PEP 263
 
@@ -36,6 +37,13 @@ class PythonSource:
         except ValueError as error:
             raise InvalidPythonError(path, str(error)) from None
 
+    def statements(self) -> list[ast.stmt]:
+        """At any depth, in the order of `ast.walk`, which is far slower since it enters every expression."""
+        nodes: list[ast.AST] = [self.tree]
+        for node in nodes:
+            nodes += [inner for block in _BLOCKS for inner in getattr(node, block, ())]
+        return [node for node in nodes if isinstance(node, ast.stmt)]
+
     @cached_property
     def functions(self) -> dict[str, ast.FunctionDef]:
         """Those at the top level."""
@@ -44,7 +52,7 @@ class PythonSource:
     @cached_property
     def kernels(self) -> list[ast.FunctionDef]:
         """The functions, at any depth, that PyPTO's jit decorates."""
-        functions = (node for node in ast.walk(self.tree) if isinstance(node, ast.FunctionDef))
+        functions = (node for node in self.statements() if isinstance(node, ast.FunctionDef))
         return [function for function in functions if any(map(_is_jit, function.decorator_list))]
 
     @property
@@ -77,7 +85,7 @@ class PythonSource:
     def suppresses(self, rule: str, line: int) -> bool:
         """Whether a comment names `rule` anywhere in the statement, or in the header of the block, that has `line`."""
         commented = [number for number, rules in self.suppressions.items() if rule in rules]
-        statements = (node for node in ast.walk(self.tree) if commented and isinstance(node, ast.stmt))
+        statements = self.statements() if commented else []
         spans = (range(line, line + 1), *map(_own_lines, statements))  # an `except` line is in no statement's header
         return any(line in lines and any(each in lines for each in commented) for lines in spans)
 
