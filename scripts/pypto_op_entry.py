@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 from urllib.parse import urlsplit
@@ -31,7 +32,8 @@ def main() -> NoReturn:
             TASKS[command](arguments[1:])
         if command == "verify":
             arguments.insert(1, "--or-all")
-        _become(env.runtime(env.current_pin(), _needs_torch(command, arguments)), _calling(PYPTO_OP, arguments))
+        runtime = env.runtime(env.current_pin(), _needs_torch(command, arguments), partial(_stop_at_a_slip, arguments))
+        _become(runtime, _calling(PYPTO_OP, arguments))
 
 
 def call(function: str) -> NoReturn:
@@ -111,6 +113,14 @@ def _needs_torch(command: str, arguments: list[str]) -> bool:
     if _only_looks(arguments) or (command == "bench" and "--from" in flags):
         return False
     return command in WITH_TORCH or (command == "new" and "--golden" in flags)
+
+
+def _stop_at_a_slip(arguments: list[str], light: env.Runtime) -> None:
+    command = [light.python, *_calling("pypto_op.cli.main:check_arguments", arguments)]
+    checked = subprocess.run(command, env=light.environ(), capture_output=True)
+    if checked.returncode == 2:  # an older toolkit has no such check, and fails otherwise
+        sys.stderr.buffer.write(checked.stderr)
+        sys.exit(2)
 
 
 def _only_looks(arguments: list[str]) -> bool:

@@ -69,7 +69,7 @@ class Runtime(NamedTuple):
         return environ
 
 
-def runtime(pin: Pin, needs_torch: bool) -> Runtime:
+def runtime(pin: Pin, needs_torch: bool, before_download: Callable[[Runtime], None] = lambda light: None) -> Runtime:
     """How to run the pinned toolkit. Without `needs_torch` nothing heavy is installed."""
     host = _chosen_python() or _npu_python()
     python = host or cpu_python(needs_torch)
@@ -85,8 +85,12 @@ def runtime(pin: Pin, needs_torch: bool) -> Runtime:
     if installed and not needs_torch and not any(_cache().glob("cpu-*/ready")):
         return installed
     paths = _toolkit(python, pin)
-    executable = None if complete else _cpu_environment(python, paths[-1], needs_torch)
-    return Runtime(executable or python.executable, [str(path) for path in paths])
+    light = Runtime(python.executable, [str(path) for path in paths])
+    executable = None if complete else _cpu_environment(python, paths[-1], install=False)
+    if needs_torch and not (complete or executable):
+        before_download(light)
+        executable = _cpu_environment(python, paths[-1], install=True)
+    return light._replace(python=executable or python.executable)
 
 
 def current_pin() -> Pin:

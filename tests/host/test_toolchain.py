@@ -22,7 +22,7 @@ def complaint(folder, building=False):
 def test_names_every_missing_package(tmp_path):
     message = complaint(tmp_path)
     assert "pypto: not installed" in message and "pip install pypto==0.2.0" in message
-    assert "torch: not installed" in message
+    assert "torch: not installed" in message and "scripts/pypto-op" in message and "pip install torch" in message
 
 
 def test_the_placeholder(tmp_path):

@@ -31,6 +31,9 @@ def test_from_a_git_url(newcomer, published, repo, tmp_path):
     assert newcomer.head(published) in (repo / ".pre-commit-config.yaml").read_text()
     generated = contents(repo).keys()
 
+    for slip in ("verify", "sofmax"), ("verfy",), ("bisect", "softmax", "--csae=L0_smoke"):
+        said = newcomer.run("scripts/pypto-op", *slip, cwd=repo, expect=2).stderr
+        assert "torch" not in said and ("id you mean" in said or "--csae" in said)
     assert PASS in newcomer.run("make", "verify", "OP=softmax", cwd=repo).stdout
     again = newcomer.run("python", repo / "custom/softmax/test_softmax.py", cwd=tmp_path)
     assert PASS in again.stdout and "installing" not in again.stderr

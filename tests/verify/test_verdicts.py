@@ -106,6 +106,13 @@ def test_a_size_that_differs_from_its_annotation_is_named(new_op, verify_op, cap
     assert "has shape [100, 128], but is annotated [DYNAMIC, 64]" in out
 
 
+def test_an_error_that_pypto_masks_is_shown_with_no_word_of_tiles(new_op, first_case):
+    folder = new_op()
+    edit(folder / "demo_impl.py", "pypto.exp(", "pypto.no_such_operation(")
+    case = first_case(folder, levels=(0,))
+    assert "no_such_operation" in case.message and "tile" not in f"{case.message} {case.explanation}"
+
+
 def test_the_native_backtrace_is_kept_in_a_log(new_op, first_case):
     folder = new_op("elementwise")
     edit(folder / "demo_impl.py", "    pypto.set_vec_tile_shapes(vec_tile_m, vec_tile_n)\n", "")

@@ -12,9 +12,10 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from types import ModuleType
 
 from pypto_op import __version__
-from pypto_op.errors import UserError
+from pypto_op.errors import UserError, suggestion
 
 COMMANDS = {
     "new": "generate an operator",
@@ -39,18 +40,39 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if argv is None else argv)
+    args = _parse(sys.argv[1:] if argv is None else argv)
+    return guarded(lambda: _module(args.command).run(args))
+
+
+def check_arguments() -> int:
+    """Run nothing. A workspace calls this before it downloads torch, so that a slip is told at once."""
+    from pypto_op.spec.folder import find_operator
+
+    def find_operators() -> int:
+        for name in filter(None, [getattr(args, "operator", None), *getattr(args, "operators", ())]):
+            find_operator(name)
+        return 0
+
+    args = _parse(sys.argv[1:])
+    return guarded(find_operators)
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="pypto-op", description="Write PyPTO operators and verify them.")
     parser.add_argument("--version", action="version", version=f"pypto-op {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    chosen = [name for name in arguments[:1] if name in COMMANDS]
-    for name in chosen or COMMANDS:
+    first = next(iter(arguments), "-")
+    for name in [first] if first in COMMANDS else COMMANDS:
         command_parser = commands.add_parser(name, help=COMMANDS[name], description=COMMANDS[name])
-        if chosen:
-            command = importlib.import_module(f"pypto_op.cli.{name}")
-            command.add_arguments(command_parser)
-    args = parser.parse_args(arguments)
-    return guarded(lambda: command.run(args))
+        if name == first:
+            _module(name).add_arguments(command_parser)
+    if first not in COMMANDS and not first.startswith("-") and (hint := suggestion(first, COMMANDS)):
+        parser.error(f"there is no command {first!r}.{hint}")
+    return parser.parse_args(arguments)
+
+
+def _module(command: str) -> ModuleType:
+    return importlib.import_module(f"pypto_op.cli.{command}")
 
 
 def guarded(action: Callable[[], int]) -> int:

@@ -12,6 +12,7 @@ from pypto_op.scaffold.workspace.updates import recorded_pin, update
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "In a workspace, `make update TO=...` and `scripts/pypto-op update TO` first fetch that toolkit."
     parser.add_argument("--downgrade", action="store_true", help="allow a move to an older version")
 
 

@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     watched = Watched(operator, [selection.suite.absolute()] if selection.suite else [])
     if not args.jobs and resolve_mode(args.run_mode) != "npu":
         args.jobs = len(os.sched_getaffinity(0)) + 1  # so that an odd case does not run alone at the end
-    _say(f"Watching {shown(operator.path)}; Ctrl-C ends it")
+    _say(f"Watching {shown(operator.path)}; Ctrl-C ends it. Only `verify` records evidence")
     while True:
         try:
             with ThreadPoolExecutor(1) as thread, options.start_runner(args) as runner:

@@ -25,6 +25,7 @@ _CODE = re.compile(
 )
 _TRACING_FAILED = re.compile(r"Record (?:loop )?function \S+ failed: (.*!\n.*|.*)")
 _LOGGED_ERROR = re.compile(r"^\[ERROR\] *(?:\w+\(.*?\):[-\d:. ]+(?:\[.*?\]:?)* *)?(.*\S)", re.MULTILINE)
+MASKED_ERROR_FIX = "Correct that error; the tiles need no change."
 _TILE_NOT_SET = "tile shape not set"
 
 _COMPONENTS = {
@@ -83,7 +84,7 @@ def explain(text: str, pypto_version: str | None = None) -> list[Explanation]:
             found.append(_explanation(fault, own[0] if own else "", match[0] if fault.quotes else ""))
     if masked and not found and not _codes(masked):
         cause = f'Tracing stopped at "{masked.splitlines()[0]}". The "{_TILE_NOT_SET}" after it is an after-effect.'
-        found.append(Explanation("", "front end", cause, "Correct that error; the tiles need no change."))
+        found.append(Explanation("", "front end", cause, MASKED_ERROR_FIX))
     numbering = _numbering(pypto_version)
     for code in sorted(codes, key=_vagueness):
         found += _meanings(code, numbering, text)

@@ -68,8 +68,8 @@ def built_without_cann(files: Iterable[str | Path]) -> bool:
 def torch() -> Check:
     if found := packages.find("torch"):
         return Check("torch", "ok", str(found))
-    by_hand = pip_install(".[cpu]", *CPU_TORCH)
-    return Check("torch", "fail", "not installed", f"make setup; or, in pypto-op's checkout, {by_hand}")
+    in_a_workspace = "in a workspace, `make setup` and then use make or scripts/pypto-op"
+    return Check("torch", "fail", "not installed", f"{in_a_workspace}; or {pip_install('torch', 'numpy', *CPU_TORCH)}")
 
 
 def compilers(tools: Sequence[str], env: Mapping[str, str] | None = None) -> Check:

@@ -236,7 +236,8 @@ def add_cause(failure: Failure, output: str, pypto_version: str | None) -> None:
     output = without_false_errors(output)
     if failure.kind in ("kernel", "crash", "exception", "host", "timeout"):
         found = explain.explain(f"{failure.message}\n{output}", pypto_version)
-        failure.explanation = found[0] if found else None
+        # The failure already shows the error that PyPTO masked, and nothing of the mask.
+        failure.explanation = found[0] if found and found[0].fix != explain.MASKED_ERROR_FIX else None
         if failure.reason_is_logged or failure.kind == "crash":
             failure.message = "\n".join([failure.message, *explain.logged_errors(output)[:2]])
     if failure.kind != "input" and output.strip():

@@ -65,7 +65,7 @@ class Selection:
         """The command that repeats this run."""
         in_workspace = operator.path == (workspace_root() / "custom" / operator.path.name).resolve()
         words = [own_command(), "verify", operator.path.name if in_workspace else shown(operator.path)]
-        words = ["python", shown(script)] if script else words
+        words = ["python3", shown(script)] if script else words
         words += [word for case_id in self.case_ids for word in ("--case", case_id)]
         words += ["--levels", _joined(self.levels)] if self.levels else []
         words += ["--suite", shown(self.suite)] if self.suite else []

@@ -11,7 +11,7 @@ rule = Rule(
     "error",
     "The target version of PyPTO has no such function, method or constant, so the code raises AttributeError. For a "
     "target whose table is not exact, this is a warning.",
-    "Build it from the operations that exist, or set `target-version` to the PyPTO that you use.",
+    "Build it from the operations in PyPTO's docs/api/operation, or set `target-version` to the PyPTO that you use.",
     bad=impl("out[:] = pypto.silu(x)"),
     good=impl("out[:] = x * pypto.sigmoid(x)"),
 )

@@ -45,7 +45,9 @@ def _files(root: Path, pin: Pin, theirs: Callable[..., Path | None]) -> list[Wor
         _makefile(theirs(*MAKEFILES)),
         _noxfile(theirs("noxfile.py")),
         _pre_commit_config(theirs(PRE_COMMIT_CONFIG), root, pin),
-        WorkspaceFile("custom/.gitignore" if theirs(".gitignore") else ".gitignore", IGNORED),
+        WorkspaceFile("custom/.gitignore", IGNORED)
+        if theirs(".gitignore")
+        else WorkspaceFile(".gitignore", f"{IGNORED}/dist/\n"),
         *(WorkspaceFile(f"scripts/{path.name}", _read(path)) for path in scripts),
     ]
 

@@ -24,7 +24,8 @@ def check_tensors(launch: Trace, tensors: Sequence[torch.Tensor]) -> None:
         if tensor.dtype == torch.float64:
             raise _refusal(launch, argument.name, "is float64, which PyPTO does not support; pass float32")
         if not tensor.is_contiguous():
-            raise _refusal(launch, argument.name, "is not contiguous; call .contiguous() in the wrapper")
+            fix = "call .contiguous() on an input, and make an output with torch.empty, since empty_like keeps strides"
+            raise _refusal(launch, argument.name, f"is not contiguous; {fix}")
 
 
 def check_aliases(launch: Trace, definitions: Sequence[Any]) -> None:
