@@ -113,7 +113,7 @@ def test_the_scripts_start_on_an_old_python():
 def test_a_command_that_runs_no_kernel_waits_for_no_torch(env, monkeypatch, line):
     def waits(words):
         monkeypatch.setattr(sys, "argv", ["pypto-op", *words.split()])
-        monkeypatch.setattr(env, "runtime", lambda pin, needs_torch: sys.exit(needs_torch))
+        monkeypatch.setattr(env, "runtime", lambda pin, needs_torch, before_download: sys.exit(needs_torch))
         with pytest.raises(SystemExit) as stopped:
             importlib.import_module("pypto_op_entry").main()
         return stopped.value.code
