@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import uuid
 import zipfile
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def op(new_op, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder = new_op()
     edit(folder / "eval/bench_cases.json", '"M": 4096', '"M": 256')
-    edit(folder / "demo_impl.py", "import torch\n", f"import torch  # {tmp_path}\n")
+    edit(folder / "demo_impl.py", "import torch\n", f"import torch  # {uuid.uuid4()}\n")
     return folder
 
 

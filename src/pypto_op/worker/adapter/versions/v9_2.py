@@ -14,6 +14,7 @@ from pypto_op.worker.adapter.tracing.observers import paused, tell
 from pypto_op.worker.adapter.versions.interface import Rewrite
 from pypto_op.worker.adapter.versions.v0_2 import JIT, SHARED_HOOKS
 from pypto_op.worker.adapter.versions.v9_1 import Pypto91
+from pypto_op.worker.debugger import ignoring_breakpoints
 
 _PIL_HOOKS = {
     "compile_pipeline": ("setup_verify_data",),
@@ -109,7 +110,7 @@ class Pypto92(Pypto91):
 
         @_around(_pil("pil2ir"), "collect_store_names")
         def _(stock: Any, *args: Any) -> None:
-            with paused():  # the body is traced twice, and the first graph is thrown away
+            with paused(), ignoring_breakpoints():  # the body is traced twice, and the first graph is thrown away
                 stock(*args)
 
         @_around(_pil("pil2ir"), "pil2ir")
