@@ -36,6 +36,8 @@ from pypto_op.worker.checks.trace import Argument, Trace
 
 Tensors = Sequence[torch.Tensor]
 
+_REPLACED = "Failed to call JIT function"
+
 
 class Launcher:
     """Takes over PyPTO's jit for the rest of this process."""
@@ -61,7 +63,7 @@ class Launcher:
         else:
             hooks.install(mode)
         jit_class._execute_kernel = lambda *arguments: self._reported_launch(*arguments)
-        jit_class.__call__ = _raising_our_failures(redirect.stock_call())
+        jit_class.__call__ = _with_original_errors(redirect.stock_call())
         setattr(pypto, redirect.RUN_MODE, mode)
 
     @contextlib.contextmanager
@@ -235,14 +237,16 @@ def refuse_misfits(kernel: Any, tensors: Tensors, definitions: Sequence[Any]) ->
             raise Failure("signature", warning.message, launch.site)
 
 
-def _raising_our_failures(call: Callable[..., Any]) -> Callable[..., Any]:
+def _with_original_errors(call: Callable[..., Any]) -> Callable[..., Any]:
     """From 9.1 on, PyPTO replaces whatever a launch raises with an exception of its own."""
 
     def unwrapping(*args: Any, **kwargs: Any) -> Any:
         try:
             return call(*args, **kwargs)
         except Exception as error:
-            raise next((each for each in reversed(errors.chain(error)) if isinstance(each, Failure)), error) from None
+            original = error.__context__ if error.__context__ and _REPLACED in str(error) else error
+            ours = (each for each in reversed(errors.chain(error)) if isinstance(each, Failure))
+            raise next(ours, original) from None
 
     return unwrapping
 
