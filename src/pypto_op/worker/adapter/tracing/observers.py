@@ -26,6 +26,9 @@ class Observer:
 
     def after_operation(self, name: str, arguments: Sequence[Any], result: Any) -> None: ...
 
+    def refused_operation(self, name: str, arguments: Sequence[Any]) -> None:
+        """PyPTO refused it while observing was paused."""
+
     def move(self, target: Any, source: Any) -> None: ...
 
     def enter_loop(self, bounds: Sequence[Any], options: dict[str, Any]) -> None: ...
@@ -55,6 +58,35 @@ def paused() -> Iterator[None]:
         yield
     finally:
         _observers[:] = before
+
+
+@contextlib.contextmanager
+def telling_only_refusals() -> Iterator[None]:
+    relay = _RefusalRelay(_observers[:])
+    with paused(), observing(relay):
+        yield
+
+
+class _RefusalRelay(Observer):
+    def __init__(self, observers: Sequence[Observer]) -> None:
+        self._observers = observers
+        self._arguments: Sequence[Any] = ()  # keywords too, which `record` is not given
+
+    def before_operation(self, name: str, arguments: Sequence[Any]) -> None:
+        self._arguments = arguments
+
+    def move(self, target: Any, source: Any) -> None:
+        self._arguments = target, source
+
+    def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return proceed(*arguments)
+        except Exception:
+            for observer in self._observers:
+                observer.refused_operation(name, self._arguments)
+            raise
+        finally:
+            self._arguments = ()  # a tensor that is held stays in the graph
 
 
 def is_observing(observer: Observer) -> bool:

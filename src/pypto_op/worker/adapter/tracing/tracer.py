@@ -167,6 +167,9 @@ class Tracer(MatmulFinder):
             events.append((index, numbers[:depth], AccessEvent(access, numbers[:depth], offsets, valid, extent)))
         self.launch.events += in_source_order(events) if internals.runs_probes_last else [event for *_, event in events]
 
+    def refused_operation(self, name: str, arguments: Sequence[Any]) -> None:
+        self._note(name, arguments, tensors_in(arguments))
+
     def _note(self, name: str, arguments: Sequence[Any], tensors: Sequence[Any]) -> None:
         target = written_by(name, arguments)
         reads = [self.buffer(tensor) for tensor in tensors if tensor is not target]

@@ -10,7 +10,7 @@ from typing import Any
 import pypto
 
 from pypto_op.records.outcome import Site
-from pypto_op.worker.adapter.tracing.observers import paused, tell
+from pypto_op.worker.adapter.tracing.observers import paused, tell, telling_only_refusals
 from pypto_op.worker.adapter.versions.interface import Rewrite
 from pypto_op.worker.adapter.versions.v0_2 import JIT, SHARED_HOOKS
 from pypto_op.worker.adapter.versions.v9_1 import Pypto91
@@ -110,7 +110,8 @@ class Pypto92(Pypto91):
 
         @_around(_pil("pil2ir"), "collect_store_names")
         def _(stock: Any, *args: Any) -> None:
-            with paused(), ignoring_breakpoints():  # the body is traced twice, and the first graph is thrown away
+            # The body is traced twice, and the first graph is thrown away.
+            with telling_only_refusals(), ignoring_breakpoints():
                 stock(*args)
 
         @_around(_pil("pil2ir"), "pil2ir")
