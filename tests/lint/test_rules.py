@@ -65,6 +65,20 @@ def test_a_generated_operator_has_no_finding(kind, dtype, new_op, tmp_path):
     assert Linter({"target_version": "master"}).lint([tmp_path]) == []
 
 
+@pytest.mark.parametrize(("target", "lines"), [("0.2.0", 2), ("9.1.0", 1), ("master", 0)])
+def test_pypto_9_1_replaces_pythons_min_only_in_a_kernels_own_body(target, lines, tmp_path):
+    source = """
+import pypto
+def least(a, b):
+    return min(a, b)
+@pypto.frontend.jit
+def kernel(x: pypto.Tensor([pypto.DYNAMIC, 64], pypto.DT_FP32)):
+    min(x.shape[0], 16)
+    least(x.shape[0], 16)
+"""
+    assert rules(lint(tmp_path, {"a.py": source}, target_version=target)).count("python-min-max") == lines
+
+
 def test_a_later_target_drops_only_the_old_front_ends_rules(tmp_path):
     for rule in RULES.values():
         if rule.fails_on_pypto:

@@ -185,7 +185,7 @@ def test_listing_and_help_import_no_torch(new_op):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ("(m - start).min(block)", "min(m - start, block)", by_version(*["lint: python-min-max"] * 2, "_PASS]")),
+        ("(m - start).min(block)", "min(m - start, block)", by_version("lint: python-min-max", "_PASS]", "_PASS]")),
         ("y, block,", "y, 0.5,", "likely cause: An argument has the wrong type"),
         ("probabilities", "y", by_version("py:30: Errcode: F21005", "py:30: ErrCode: F00002", "Loop Detected")),
     ],

@@ -26,6 +26,7 @@ _CODE = re.compile(
 _TRACING_FAILED = re.compile(r"Record (?:loop )?function \S+ failed: (.*!\n.*|.*)")
 _LOGGED_ERROR = re.compile(r"^\[ERROR\] *(?:\w+\(.*?\):[-\d:. ]+(?:\[.*?\]:?)* *)?(.*\S)", re.MULTILINE)
 MASKED_ERROR_FIX = "Correct that error; the tiles need no change."
+_VAGUE = 2
 _TILE_NOT_SET = "tile shape not set"
 
 _COMPONENTS = {
@@ -69,7 +70,7 @@ class KnownError(msgspec.Struct, forbid_unknown_fields=True):
     vague: bool = False
 
 
-def explain(text: str, pypto_version: str | None = None) -> list[Explanation]:
+def explain(text: str, pypto_version: str | None = None, with_vague: bool = True) -> list[Explanation]:
     """Explain an exception, output and logs joined in `text`, or a bare code. The likeliest cause comes first."""
     text = _COLOUR.sub("", text)
     codes = _codes(text)
@@ -87,7 +88,8 @@ def explain(text: str, pypto_version: str | None = None) -> list[Explanation]:
         found.append(Explanation("", "front end", cause, MASKED_ERROR_FIX))
     numbering = _numbering(pypto_version)
     for code in sorted(codes, key=_vagueness):
-        found += _meanings(code, numbering, text)
+        if with_vague or _vagueness(code) < _VAGUE:
+            found += _meanings(code, numbering, text)
     return _merged(found)
 
 
@@ -122,7 +124,7 @@ def _numbering(pypto_version: str | None) -> Numbering | None:
 
 def _vagueness(code: str) -> int:
     """Known codes first, then unknown ones, then those that only wrap another error."""
-    return min((2 * fault.vague for fault in _faults() if code in fault.codes), default=1)
+    return min((_VAGUE * fault.vague for fault in _faults() if code in fault.codes), default=1)
 
 
 def _meanings(code: str, numbering: Numbering | None, text: str) -> list[Explanation]:

@@ -235,7 +235,8 @@ class Backend:
 def add_cause(failure: Failure, output: str, pypto_version: str | None) -> None:
     output = without_false_errors(output)
     if failure.kind in ("kernel", "crash", "exception", "host", "timeout"):
-        found = explain.explain(f"{failure.message}\n{output}", pypto_version)
+        is_pythons = failure.kind == "kernel" and bool(failure.exception)  # from 9.1, PyPTO logs it with a vague code
+        found = explain.explain(f"{failure.message}\n{output}", pypto_version, with_vague=not is_pythons)
         # The failure already shows the error that PyPTO masked, and nothing of the mask.
         failure.explanation = found[0] if found and found[0].fix != explain.MASKED_ERROR_FIX else None
         if failure.reason_is_logged or failure.kind == "crash":

@@ -9,7 +9,7 @@ rule = Rule(
     "python-min-max",
     "error",
     "Python's `min` and `max` return one of their operands. On tensors that silently gives wrong values. On 0.2.0 they "
-    'raise "Not concrete value" for a symbolic scalar. Plain numbers are fine.',
+    'raise "Not concrete value" for a symbolic scalar, and on 9.1 they do so in a helper. Plain numbers are fine.',
     "Use `pypto.minimum` or `pypto.maximum` for tensors, and `a.min(b)` or `a.max(b)` for symbolic scalars.",
     bad=impl("out[:] = max(x * 1.0, x * 0.1)"),
     good=impl("out[:] = pypto.maximum(x * 1.0, x * 0.1)"),
@@ -22,14 +22,14 @@ def check(event: Call) -> Iterator[Problem]:
     values = contents(given) if len(given) == 1 else given
     if "key" in event.arguments.keywords or (len(values) < 2 and not isinstance(event.arguments.get(0, ""), Tensor)):
         return
+    run = event.where.run
+    is_replaced = event.where.parsed and len(given) == 2 and not run.program.api.is_probed  # by PyPTO's own, in 9.1
     if any(isinstance(value, Tensor) for value in values):
         yield Problem(
             f"Python's `{name}` picks one whole tensor, whatever its values",
             fix=f"Use `pypto.{name}imum`, or `pypto.a{name}` along an axis.",
         )
-    elif (
-        event.where.run.old_front_end and event.where.run.kernel and any(isinstance(value, Symbol) for value in values)
-    ):
+    elif run.old_front_end and run.kernel and not is_replaced and any(isinstance(value, Symbol) for value in values):
         yield Problem(
             f'Python\'s `{name}` cannot compare a symbolic scalar: "Not concrete value"',
             fix=f"Use `a.{name}(b)` or `pypto.{name}(a, b)`.",
