@@ -23,10 +23,11 @@ with reported():
         if outdated != folder:
             shutil.rmtree(outdated, ignore_errors=True)
     torch = re.findall(r'"(torch==[\d.]+)"', (ROOT / "pyproject.toml").read_text())
+    is_new = not (folder / "ready").exists()
     env.venv(python, folder, "the development environment", [*torch, "--editable", f"{ROOT}[cpu,dev]"])
     # The tests start hundreds of processes, and each would compile its imports anew if bytecode is never written.
     large = r"/site-packages/(torch|sympy|networkx|mypyc?|fontTools|numpy|.*/tests)/"  # and mostly unused
-    compile_all = [folder / "bin/python", "-m", "compileall", "-qq", "-x", large]
-    subprocess.run([*compile_all, ROOT / "src", folder / "lib"], check=False)
+    sources = [ROOT / "src", folder / "lib"] if is_new else [ROOT / "src"]
+    subprocess.run([folder / "bin/python", "-m", "compileall", "-qq", "-x", large, *sources], check=False)
     os.environ["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
     os.execvp(sys.argv[1], sys.argv[1:])
