@@ -182,6 +182,17 @@ def test_listing_and_help_import_no_torch(new_op):
     subprocess.run([sys.executable, "-c", code, "verify", new_op(), "--list"], check=True, capture_output=True)
 
 
+@pytest.mark.parametrize("error", ["RuntimeError", "KeyError"])
+def test_a_python_error_in_a_kernel_gets_no_advice_about_tiles(new_op, verify_op, capsys, error):
+    folder = new_op()
+    edit(folder / "demo_impl.py", "(m - start).min(block)", "refuse()")
+    with (folder / "demo_impl.py").open("a") as impl:
+        impl.write(f"\n\ndef refuse():\n    raise {error}('no such layout')\n")
+    printed = console(verify_op(folder, levels=(0,)), capsys)[1]
+    assert "no such layout" in printed
+    assert "likely cause" not in printed
+
+
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [

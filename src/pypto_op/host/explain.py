@@ -25,7 +25,6 @@ _CODE = re.compile(
 )
 _TRACING_FAILED = re.compile(r"Record (?:loop )?function \S+ failed: (.*!\n.*|.*)")
 _LOGGED_ERROR = re.compile(r"^\[ERROR\] *(?:\w+\(.*?\):[-\d:. ]+(?:\[.*?\]:?)* *)?(.*\S)", re.MULTILINE)
-MASKED_ERROR_FIX = "Correct that error; the tiles need no change."
 _VAGUE = 2
 _TILE_NOT_SET = "tile shape not set"
 
@@ -70,8 +69,11 @@ class KnownError(msgspec.Struct, forbid_unknown_fields=True):
     vague: bool = False
 
 
-def explain(text: str, pypto_version: str | None = None, with_vague: bool = True) -> list[Explanation]:
-    """Explain an exception, output and logs joined in `text`, or a bare code. The likeliest cause comes first."""
+def explain(text: str, pypto_version: str | None = None, is_error_shown: bool = False) -> list[Explanation]:
+    """Explain an exception, output and logs joined in `text`, or a bare code. The likeliest cause comes first.
+
+    With `is_error_shown` the reader has Python's own error, which PyPTO 0.2.0 masks and 9.1 logs with a vague code.
+    """
     text = _COLOUR.sub("", text)
     codes = _codes(text)
     found = []
@@ -83,12 +85,12 @@ def explain(text: str, pypto_version: str | None = None, with_vague: bool = True
             own = [code for code in codes if code in fault.codes + fault.replaces]
             codes = [code for code in codes if code not in own]
             found.append(_explanation(fault, own[0] if own else "", match[0] if fault.quotes else ""))
-    if masked and not found and not _codes(masked):
+    if masked and not (found or _codes(masked) or is_error_shown):
         cause = f'Tracing stopped at "{masked.splitlines()[0]}". The "{_TILE_NOT_SET}" after it is an after-effect.'
-        found.append(Explanation("", "front end", cause, MASKED_ERROR_FIX))
+        found.append(Explanation("", "front end", cause, "Correct that error; the tiles need no change."))
     numbering = _numbering(pypto_version)
     for code in sorted(codes, key=_vagueness):
-        if with_vague or _vagueness(code) < _VAGUE:
+        if not is_error_shown or _vagueness(code) < _VAGUE:
             found += _meanings(code, numbering, text)
     return _merged(found)
 

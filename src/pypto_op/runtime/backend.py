@@ -235,10 +235,9 @@ class Backend:
 def add_cause(failure: Failure, output: str, pypto_version: str | None) -> None:
     output = without_false_errors(output)
     if failure.kind in ("kernel", "crash", "exception", "host", "timeout"):
-        is_pythons = failure.kind == "kernel" and bool(failure.exception)  # from 9.1, PyPTO logs it with a vague code
-        found = explain.explain(f"{failure.message}\n{output}", pypto_version, with_vague=not is_pythons)
-        # The failure already shows the error that PyPTO masked, and nothing of the mask.
-        failure.explanation = found[0] if found and found[0].fix != explain.MASKED_ERROR_FIX else None
+        is_pythons = failure.kind == "kernel" and not (failure.error_code or failure.reason_is_logged)
+        found = explain.explain(f"{failure.message}\n{output}", pypto_version, is_error_shown=is_pythons)
+        failure.explanation = found[0] if found else None
         if failure.reason_is_logged or failure.kind == "crash":
             failure.message = "\n".join([failure.message, *explain.logged_errors(output)[:2]])
     if failure.kind != "input" and output.strip():
