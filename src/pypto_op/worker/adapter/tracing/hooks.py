@@ -76,7 +76,7 @@ def _observed_operation(name: str, stock: Callable[..., Any]) -> Callable[..., A
     def operation(*args: Any, **kwargs: Any) -> Any:
         arguments = (*args, *kwargs.values())
         tell("before_operation", name, arguments)
-        result = record(name, functools.partial(stock, **kwargs), *args)
+        result = record(name, stock, *args, **kwargs)
         tell("after_operation", name, arguments, result)
         return result
 

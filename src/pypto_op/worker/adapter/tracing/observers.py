@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 _observers: list["Observer"] = []
+_told_of_refusals: list["Observer"] = []
 
 
 class Observer:
@@ -62,31 +63,12 @@ def paused() -> Iterator[None]:
 
 @contextlib.contextmanager
 def telling_only_refusals() -> Iterator[None]:
-    relay = _RefusalRelay(_observers[:])
-    with paused(), observing(relay):
-        yield
-
-
-class _RefusalRelay(Observer):
-    def __init__(self, observers: Sequence[Observer]) -> None:
-        self._observers = observers
-        self._arguments: Sequence[Any] = ()  # keywords too, which `record` is not given
-
-    def before_operation(self, name: str, arguments: Sequence[Any]) -> None:
-        self._arguments = arguments
-
-    def move(self, target: Any, source: Any) -> None:
-        self._arguments = target, source
-
-    def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
-        try:
-            return proceed(*arguments)
-        except Exception:
-            for observer in self._observers:
-                observer.refused_operation(name, self._arguments)
-            raise
-        finally:
-            self._arguments = ()  # a tensor that is held stays in the graph
+    _told_of_refusals[:] = _observers
+    try:
+        with paused():
+            yield
+    finally:
+        _told_of_refusals.clear()
 
 
 def is_observing(observer: Observer) -> bool:
@@ -100,7 +82,13 @@ def tell(event: str, *details: Any) -> None:
         tell("change_scope")
 
 
-def record(name: str, stock: Callable[..., Any], *arguments: Any) -> Any:
+def record(name: str, stock: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+    stock = functools.partial(stock, **keywords)
     for observer in reversed(_observers):
         stock = functools.partial(observer.record, name, stock)
-    return stock(*arguments)
+    try:
+        return stock(*arguments)
+    except Exception:
+        for observer in _told_of_refusals:
+            observer.refused_operation(name, (*arguments, *keywords.values()))
+        raise
