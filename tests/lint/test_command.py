@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -13,6 +14,7 @@ from versions import PYPTO
 from pypto_op.cli.main import main
 from pypto_op.lint import examples
 from pypto_op.lint.rules import RULES
+from pypto_op.spec.python_source import PythonSource
 
 BAD = RULES["discarded-result"].bad["demo_impl.py"]
 LINE = BAD.split("\n").index("    y.add(1.0)") + 1
@@ -121,12 +123,21 @@ def test_settings_come_from_the_files_own_workspace(settings, arguments, expecte
         ("y.add(\n        1.0\n    )  # why; # pypto-op: ignore[tail-block, discarded-result]", []),
         ("y.move(\n        pypto.no_such(y)\n    )  # pypto-op: ignore[unknown-api]", []),
         ("y.add(1.0)  # pypto-op: ignore[tail-block]", ["discarded-result"]),
+        ("if True:  # pypto-op: ignore[discarded-result]\n        y.add(1.0)", ["discarded-result"]),
         ("y.add(1.0)  # pypto-op: ignore", ["discarded-result", "bad-suppression"]),
         ('y.add(1.0); "# pypto-op: ignore[discarded-result]"', ["discarded-result"]),
     ],
 )
 def test_suppression(statement, expected, tmp_path):
     assert rules(lint(tmp_path, {"demo_impl.py": BAD.replace("y.add(1.0)", statement)})) == expected
+
+
+@pytest.mark.parametrize("commented", [1, 3, 5])
+def test_a_suppression_in_a_match_statement_reaches_its_own_line_alone(commented):
+    lines = ["match mode:", "    case 0:", "        first()", "    case _:", "        second()"]
+    lines[commented - 1] += "  # pypto-op: ignore[bad-call]"
+    source = PythonSource(Path("demo_impl.py"), "\n".join(lines))
+    assert [line for line in range(1, 6) if source.suppresses("bad-call", line)] == [commented]
 
 
 CHINESE = BAD.replace("y.add(1.0)", '"加一"; y.add(1.0)  # 注释')

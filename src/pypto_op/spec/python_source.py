@@ -118,7 +118,7 @@ def joined_as_utf_8(lines: list[bytes]) -> bytes:
 
 def _own_lines(statement: ast.stmt) -> range:
     first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
-    body = getattr(statement, "body", None)
+    body = [statement.cases[0].pattern] if isinstance(statement, ast.Match) else getattr(statement, "body", None)
     return range(first, max(body[0].lineno, first + 1) if body else (statement.end_lineno or first) + 1)
 
 

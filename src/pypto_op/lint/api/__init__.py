@@ -23,6 +23,7 @@ class Api:
         nearest = {"9.0.": PROBED_VERSION, "9.1.": "9.1.0"}.get(version[:4], "master")  # CANN 9.0 has PyPTO 0.2.0
         table = version if self.is_exact else nearest
         self.has_old_front_end = table != "master"
+        self.replaces_min_and_max = table != PROBED_VERSION  # with its own, in a kernel's body
         self.namespaces: dict[str, dict[str, str]] = json.loads((TABLES / f"{table}.json").read_bytes())
         self._signatures: dict[str, Signature | None] = {}
 

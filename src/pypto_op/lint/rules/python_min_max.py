@@ -23,7 +23,7 @@ def check(event: Call) -> Iterator[Problem]:
     if "key" in event.arguments.keywords or (len(values) < 2 and not isinstance(event.arguments.get(0, ""), Tensor)):
         return
     run = event.where.run
-    is_replaced = event.where.parsed and len(given) == 2 and not run.program.api.is_probed  # by PyPTO's own, in 9.1
+    is_replaced = event.where.parsed and len(given) == 2 and run.program.api.replaces_min_and_max
     if any(isinstance(value, Tensor) for value in values):
         yield Problem(
             f"Python's `{name}` picks one whole tensor, whatever its values",
