@@ -118,7 +118,43 @@ KV_CACHE = """
         return y.view(64, 64)
     """
 BF16 = "pypto.DT_BF16"
+
+
+def storing(*statements):
+    stores = "\n                ".join(statements)
+    return f"""
+        @jit
+        def kernel(x: Rows(), y: Rows()):
+            for start, v in blocks(x):
+                left, right = (pypto.view(v, [16, 32], [0, 0], valid_shape=[rows, 32]) + 1.0,
+                               pypto.view(v, [16, 32], [0, 32], valid_shape=[rows, 32]) + 1.0)
+                {stores}
+        """
+
+
 TWINS = {
+    "a list of stores": Twins(
+        storing("pypto.assemble([(left, [start, 0]), (right, [start, 32])], y)"), "(right,", "(left,"
+    ),
+    "a list of stores that overlap": Twins(
+        storing("pypto.assemble([(v * 0.0, [start, 0]), (v + 1.0, [start, 0])], y)"),
+        "(v * 0.0, [start, 0]), (v + 1.0, [start, 0])",
+        "(v + 1.0, [start, 0]), (v * 0.0, [start, 0])",
+    ),
+    "a list of stores, and then a plain one": Twins(
+        storing("pypto.assemble([(left, [start, 0])], y, parallel=True)", "pypto.assemble(right, [start, 32], y)"),
+        "assemble(right,",
+        "assemble(left,",
+    ),
+    "a list of stores into what it has read": Twins(
+        storing(
+            "pypto.assemble([(left, [start, 0]), (v * 0.0, [start, 0])], y)",
+            "stored = pypto.view(y, [16, 64], [start, 0], valid_shape=[rows, 64])",
+            "pypto.assemble([(stored + v + 1.0, [start, 0])], y)",
+        ),
+        "v * 0.0",
+        "v * 0.5",
+    ),
     "move after a loop": Twins(MOVE_AFTER_A_LOOP, "loop(2)", "loop(1)", options={"rows": 32}),
     "write through a reshape": Twins(WRITE_THROUGH_A_RESHAPE, "[start, 0], alias", "[0, 0], alias"),
     "write to a reshaped copy": Twins(

@@ -21,6 +21,7 @@ from pypto_op.worker.adapter.repairs.aliases import Aliases
 from pypto_op.worker.adapter.repairs.casts import Casts
 from pypto_op.worker.adapter.repairs.chains import Chains
 from pypto_op.worker.adapter.repairs.indices import Indices
+from pypto_op.worker.adapter.repairs.listed_stores import ListedStores
 from pypto_op.worker.adapter.repairs.padding import Padding
 from pypto_op.worker.adapter.repairs.run_time_scalars import RunTimeScalars
 from pypto_op.worker.adapter.repairs.valid_shapes import ValidShapes
@@ -49,6 +50,7 @@ class Interpretation(Observer):
             Casts(callbacks),
             arithmetic.MissingOperations(callbacks),
             RunTimeScalars(callbacks),
+            ListedStores(tracer),
             self,
         )
 
