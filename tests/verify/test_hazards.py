@@ -309,3 +309,39 @@ def test_a_product_of_fp32_may_be_bf16_as_in_upstreams_models(bare_op, first_cas
         """
     case = first_case(bare_op(impl, "(x @ x.T).bfloat16()", rows=32))
     assert case.status == "pass", case.message
+
+
+def storing_twice(stores, options=""):
+    return f"""
+        @jit
+        def kernel(x: Rows(), y: Rows()):
+            pypto.set_vec_tile_shapes(16, 64)
+            for block in pypto.loop(x.shape[0] // 16):
+                for step in pypto.loop({options or 1}):
+                    v, at = pypto.view(x, [16, 64], [block * 16, 0]), [block * 16, 0]
+                    {stores}
+        """
+
+
+@pytest.mark.parametrize(
+    "impl",
+    [
+        storing_twice("pypto.assemble(v * 0.0, at, y); pypto.assemble(v + 1.0, at, y)"),
+        storing_twice(
+            "pypto.assemble(pypto.view(x, [16, 64], [(block + step + 1) % 4 * 16, 0]) + 1.0, at, y)",
+            "4, unroll_list=[4]",
+        ),
+    ],
+    ids=["written out", "unrolled"],
+)
+def test_two_stores_in_one_task_are_warned_of_and_never_called_wrong(bare_op, first_case, impl):
+    case = first_case(bare_op(impl, rows=64))
+    if PYPTO == "0.2.0":
+        assert (case.status, rules(case)) == ("pass", [("overlapping-writes", "warning")]), case.message
+    else:
+        assert (case.status, "two stores to the same elements" in case.message) == ("error", True), case.message
+
+
+def test_iterations_that_store_to_one_place_still_fail(bare_op, first_case):
+    case = first_case(bare_op(storing_twice("pypto.assemble(v + 1.0, [0, 0], y)"), rows=64))
+    assert (case.status, ("overlapping-writes", "warning") in rules(case)) == ("fail", True), case.message

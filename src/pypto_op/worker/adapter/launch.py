@@ -207,6 +207,8 @@ class Launcher:
             for position in indices.keys() - {each.writes.argument for each in launch.operations if each.writes}:
                 tensors[position].copy_(indices[position])
         launch.findings += unchanged.findings + (sanitize(launch, poisoned) if self.probing else [])
+        if launch.overwrite_in_task and internals.reorders_stores:
+            launch.add_limit(limits.unordered_stores(launch.overwrite_in_task))
 
     def _poisoned(self, tensors: Tensors) -> dict[int, Any]:
         provenance = self._provenance

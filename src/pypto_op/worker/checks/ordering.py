@@ -22,6 +22,7 @@ _Step = Access | Operation
 @dataclass(frozen=True)
 class Race:
     loop: KernelLoop | None  # whose iterations the two steps are in; None within one iteration
+    is_in_one_task: bool
 
 
 class Ordering:
@@ -44,6 +45,11 @@ class Ordering:
             if loop is not other:
                 break
             if earlier.iteration[depth] != later.iteration[depth]:
-                return None if self.is_serial(loop) and not loop.is_parallel else Race(loop)
-        follows_by_name = first.writes and first.buffer is second.buffer
-        return None if follows_by_name or second.fed_by & first.bit or self.has_barrier(first, second) else Race(None)
+                are_copies = loop.is_unrolled and loop is first.loops[-1] is second.loops[-1] and first is not second
+                return None if self.is_serial(loop) and not loop.is_parallel else Race(loop, are_copies)
+        is_in_one_task = first.body == second.body
+        waits_for_name = not (is_in_one_task and second.writes) or second.is_chained
+        follows_by_name = first.writes and first.buffer is second.buffer and waits_for_name
+        if follows_by_name or second.fed_by & first.bit or self.has_barrier(first, second):
+            return None
+        return Race(None, is_in_one_task)

@@ -15,6 +15,7 @@ class KernelLoop:
     outer: tuple["KernelLoop", ...]
     body: int  # the number of the last body before it
     site: Site | None
+    is_unrolled: bool = False  # one task holds several iterations
 
 
 @dataclass(eq=False)
@@ -42,6 +43,7 @@ class Access:
     site: Site | None
     body: int  # counts up at each start and end of a loop
     is_scalar: bool = False
+    is_chained: bool = False  # a store by `assemble`'s list form, which takes its target as an operand
     bit: int = 0
     fed_by: int = 0  # of a write, as of a Buffer
 
@@ -116,6 +118,7 @@ class Trace:
     limits: list[InterpreterLimit] = field(default_factory=list)
     findings: list[SanitizerFinding] = field(default_factory=list)
     lost_valid_shape: Site | None = None  # where a tail block is first used outside the loop body that computed it
+    overwrite_in_task: Site | None = None  # the first store over what the same task stored, with no order between them
     padding_reads: list[Site] = field(default_factory=list)  # where padding was poisoned
     lengths: dict[int, Lengths] = field(default_factory=dict)  # by argument
     offsets: set[int] = field(default_factory=set)  # the arguments whose values say where a block starts

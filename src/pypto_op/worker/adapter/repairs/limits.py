@@ -38,3 +38,8 @@ def packed_cast(dtype: str, site: Site | None) -> Failure:
 def alias_in_loop(site: Site | None) -> InterpreterLimit:
     pattern = "a loop that uses a tensor, and then writes to it through `reshape(inplace=True)`"
     return InterpreterLimit(pattern, "use one of the two names throughout the loop", site)
+
+
+def unordered_stores(site: Site) -> InterpreterLimit:
+    pattern = "two stores to the same elements in one loop body, unrolled or not, which it runs in either order"
+    return InterpreterLimit(pattern, "store each element once, or store after the loop", site)

@@ -85,7 +85,8 @@ class Tracer(MatmulFinder):
         name = _in_current_line(r"for \(?(\w+)") or options.get("idx_name", "index")
         submits, is_parallel = bool(options.get("submit_before_loop")), bool(options.get("parallel"))
         trips, outer = self._trips(bounds, options), tuple(self.loops)
-        self.loops.append(KernelLoop(name, trips, submits, is_parallel, outer, self._body, current_site()))
+        is_unrolled = _unroll_factor(options) > 1
+        self.loops.append(KernelLoop(name, trips, submits, is_parallel, outer, self._body, current_site(), is_unrolled))
         self.launch.loops.append(self.loops[-1])
         self.indices.append(None)
 
@@ -137,9 +138,11 @@ class Tracer(MatmulFinder):
             self._view(*arguments)
         elif name == "Assemble":
             pieces, target = assembled(arguments)
+            is_chained = isinstance(arguments[0], list) and not arguments[2]  # which is `parallel`
             for source, offsets in pieces:
                 self._read_whole(source)
-                self._access(target, True, source.GetShape(), offsets, self._stored_shape(source))
+                valid = self._stored_shape(source)
+                self._access(target, True, source.GetShape(), offsets, valid, is_chained=is_chained)
             self.buffer(target).fed_by |= self._fed_by
         elif name == "GetTensorData":
             element = [1] * tensors[0].Dim()
@@ -221,11 +224,12 @@ class Tracer(MatmulFinder):
         offsets: Any,
         valid: Sequence[Any],
         is_scalar: bool = False,
+        is_chained: bool = False,
     ) -> None:
         if tensor.IsEmpty() or not len(block) == len(offsets) == len(valid) == tensor.Dim():
             return
         access = Access(
-            self._use(tensor), writes, list(block), tuple(self.loops), current_site(), self._body, is_scalar
+            self._use(tensor), writes, list(block), tuple(self.loops), current_site(), self._body, is_scalar, is_chained
         )
         access.bit, access.fed_by = 1 << len(self.launch.accesses), self._fed_by
         self._fed_by |= access.bit
@@ -246,9 +250,13 @@ class Tracer(MatmulFinder):
         names = {"RUNTIME_GetInputShapeDim": lambda shape, axis: shape[axis], "RUNTIME_Min": min, "RUNTIME_Max": max}
         try:  # the text is PyPTO's own rendering of a symbolic integer
             limits = [eval(str(bound).replace("/", "//"), {"__builtins__": {}}, names | shapes) for bound in bounds]
-            return -(-len(range(*limits)) // int(max(options.get("unroll_list") or [1])))
+            return -(-len(range(*limits)) // _unroll_factor(options))
         except (NameError, SyntaxError, TypeError, ValueError, LookupError, ArithmeticError):
             return None
+
+
+def _unroll_factor(options: dict[str, Any]) -> int:
+    return int(max(options.get("unroll_list") or [1]))
 
 
 def _name(tensor: Any) -> str:

@@ -18,6 +18,7 @@ class Internals(ABC):
     widened: Mapping[str, Collection[str]]  # by dtype, the operations that the compiler computes in fp32
     version: str  # the nearest of those that lint and the conformance suite know
     runs_probes_last: bool  # after all else in a loop's body, not where they were recorded
+    reorders_stores: bool  # the interpreter sorts a body anew for each iteration, and the sort is not stable
     reinfers_valid_shapes: bool  # a result's comes from its operands' as compiled, not as recorded
 
     def missing_hook(self) -> str | None:

@@ -41,6 +41,7 @@ class Pypto02(Internals):
     widened: Mapping[str, Collection[str]] = {"DT_BF16": BF16_IN_FP32, "DT_FP16": {"Fmod", "Remainder"}}
     version = "0.2.0"
     runs_probes_last = False
+    reorders_stores = False
     reinfers_valid_shapes = True
 
     def __init__(self) -> None:

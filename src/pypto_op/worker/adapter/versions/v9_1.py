@@ -14,6 +14,7 @@ class Pypto91(Pypto02):
     widened: Mapping[str, Collection[str]] = {"DT_BF16": BF16_IN_FP32, "DT_FP16": {"Add", "Sub", "Mul", "Fmod"}}
     version = "9.1.0"
     runs_probes_last = True
+    reorders_stores = True
     reinfers_valid_shapes = False
 
     def compile_for_a5(self) -> None:
