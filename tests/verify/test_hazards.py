@@ -323,23 +323,31 @@ def storing_twice(stores, options=""):
         """
 
 
+NEXT_BLOCK = "pypto.view(x, [16, 64], [(block + step + 1) % 4 * 16, 0])"
+
+
 @pytest.mark.parametrize(
-    "impl",
+    ("impl", "status"),
     [
-        storing_twice("pypto.assemble(v * 0.0, at, y); pypto.assemble(v + 1.0, at, y)"),
-        storing_twice(
-            "pypto.assemble(pypto.view(x, [16, 64], [(block + step + 1) % 4 * 16, 0]) + 1.0, at, y)",
-            "4, unroll_list=[4]",
-        ),
+        (storing_twice("pypto.assemble(v * 0.0, at, y); pypto.assemble(v + 1.0, at, y)"), "pass"),
+        (storing_twice("pypto.assemble(v + 1.0, at, y); pypto.assemble(v * 0.0, at, y)"), "fail"),
+        (storing_twice(f"pypto.assemble({NEXT_BLOCK} + 1.0, at, y)", "4, unroll_list=[4]"), "pass"),
+        (storing_twice("pypto.assemble([(v * 0.0, at), (v + 1.0, at)], y, parallel=True)"), "pass"),
     ],
-    ids=["written out", "unrolled"],
+    ids=["right one last", "wrong one last", "unrolled", "a parallel list"],
 )
-def test_two_stores_in_one_task_are_warned_of_and_never_called_wrong(bare_op, first_case, impl):
+def test_two_stores_to_one_place_run_in_order_and_are_warned_of(bare_op, first_case, impl, status):
     case = first_case(bare_op(impl, rows=64))
+    assert (case.status, rules(case)) == (status, [("overlapping-writes", "warning")]), case.message
+
+
+def test_stores_that_partly_overlap_are_never_called_wrong_for_their_order(bare_op, first_case):
+    half = "pypto.assemble(pypto.view(v, [8, 64], [8, 0]) * 0.0, [block * 16 + 8, 0], y)"
+    case = first_case(bare_op(storing_twice(f"{half}; pypto.assemble(v + 1.0, at, y)"), rows=64))
     if PYPTO == "0.2.0":
         assert (case.status, rules(case)) == ("pass", [("overlapping-writes", "warning")]), case.message
     else:
-        assert (case.status, "two stores to the same elements" in case.message) == ("error", True), case.message
+        assert (case.status, "two stores that partly overlap" in case.message) == ("error", True), case.message
 
 
 def test_iterations_that_store_to_one_place_still_fail(bare_op, first_case):

@@ -136,6 +136,29 @@ TWINS = {
     "a list of stores": Twins(
         storing("pypto.assemble([(left, [start, 0]), (right, [start, 32])], y)"), "(right,", "(left,"
     ),
+    "concat of tails": Twins(
+        storing("pypto.assemble(pypto.concat([left, right], -1), [start, 0], y)"), "[left, right]", "[right, left]"
+    ),
+    "concat of tails, summed down the rows": Twins(
+        storing(
+            "both = pypto.view(pypto.concat([left, right], -1), [16, 64], [0, 0], valid_shape=[rows, 64])",
+            "pypto.assemble(v + 1.0 + pypto.sum(both, 0, True) * 0.0, [start, 0], y)",
+        ),
+        "[16, 64], [0, 0], valid_shape=[rows, 64])",
+        "[16, 64], [0, 0], valid_shape=[16, 64])",
+    ),
+    "var of a tail": Twins(
+        elementwise("v * pypto.var(v, [1], keepdim=True)"),
+        "keepdim=True",
+        "correction=0, keepdim=True",
+        "x * x.var(1, keepdim=True)",
+    ),
+    "expand of a tail to a whole block": Twins(
+        elementwise("v + pypto.expand_clone(pypto.amax(v, 1, True), [16, 64])"),
+        "pypto.amax",
+        "pypto.amin",
+        "x + x.amax(1, True)",
+    ),
     "a list of stores that overlap": Twins(
         storing("pypto.assemble([(v * 0.0, [start, 0]), (v + 1.0, [start, 0])], y)"),
         "(v * 0.0, [start, 0]), (v + 1.0, [start, 0])",
@@ -324,3 +347,35 @@ def test_a_weight_in_the_nz_format_keeps_its_values(bare_op, first_case, weight,
             return y
         """
     assert first_case(bare_op(impl, "x.half().float() @ x[:32].half().float().T", atol=1e-4)).status == status
+
+
+def test_a_matmul_whose_scale_the_interpreter_ignores_gets_no_verdict(bare_op, first_case):
+    impl = """
+        @jit
+        def kernel(x: pypto.Tensor([64, 64], pypto.DT_FP16), y: pypto.Tensor([64, 64], pypto.DT_INT8)):
+            pypto.set_vec_tile_shapes(16, 64)
+            pypto.set_cube_tile_shapes([64, 64], [64, 64], [64, 64])
+            y.move(pypto.matmul(x, x, pypto.DT_INT8, extend_params={"scale": 0.5}))
+
+        def bare_wrapper(x):
+            y = torch.empty(64, 64, dtype=torch.int8)
+            kernel(x, y)
+            return y
+        """
+    case = first_case(bare_op(impl, "(x.float() @ x.float()).to(torch.int8)", rows=64, dtype="float16"))
+    said = by_version("Errcode", "cannot judge a matmul that scales", "cannot judge a matmul that scales")
+    assert (case.status, said in case.message) == ("error", True), case.message
+
+
+@pytest.mark.parametrize(
+    "stores",
+    [
+        ["pypto.assemble(both * 1.0, [start, 0], y)"],
+        ["pypto.assemble(both, [start, 0], y)"] * 2,
+        ["pypto.assemble(pypto.expand_clone(pypto.amax(v, 1, True), [16, 64]), [start, 0], y)"],
+    ],
+    ids=["concat, then arithmetic", "concat, used twice", "expand"],
+)
+def test_a_tail_that_the_compiler_makes_whole_is_stored_past_the_end(bare_op, first_case, stores):
+    case = first_case(bare_op(storing("both = pypto.concat([left, right], -1)", *stores)))
+    assert (case.status, "writes y[32:48, 0:64], past the end" in case.message) == ("fail", True), case.message

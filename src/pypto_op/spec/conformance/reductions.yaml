@@ -106,6 +106,29 @@ matmul with a bias:
   b: fp32 [[1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]]
   c: fp32 [[0.5]]
   out: fp32 [[120.5]]
+matmul with ReLU, after the bias:
+  kernel: 'pypto.matmul(a, b, pypto.DT_FP32, b_trans=True, extend_params={"bias_tensor": c, "relu_type": pypto.ReLuType.RELU})'
+  a: fp32 [[1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]]
+  b: fp32 [[-3, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0], [-1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]]
+  c: fp32 [[2, 2]]
+  out: fp32 [[0, 1]]
+matmul with ReLU, of int8:
+  kernel: 'pypto.matmul(a, b, pypto.DT_INT32, b_trans=True, extend_params={"relu_type": pypto.ReLuType.RELU})'
+  a: int8 [[2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]]
+  b: int8 [[-3, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0], [3, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]]
+  out: int32 [[0, 6]]
+matmul in TF32 rounds ties to even:
+  kernel: 'pypto.matmul(a, b, pypto.DT_FP32, b_trans=True, extend_params={"trans_mode": pypto.TransMode.CAST_RINT})'
+  a: fp32 [[2049, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0], [-2051, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]]
+  b: fp32 [[1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]]
+  out: fp32 [[2048], [-2052]]
+  chip: A5
+matmul in TF32 rounds ties away from zero:
+  kernel: 'pypto.matmul(a, b, pypto.DT_FP32, b_trans=True, extend_params={"trans_mode": pypto.TransMode.CAST_ROUND})'
+  a: fp32 [[2049, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0], [-2051, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]]
+  b: fp32 [[1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]]
+  out: fp32 [[2050], [-2052]]
+  chip: A5
 matmul keeps 10 bits of a scale:
   kernel: 'pypto.matmul(a, b, pypto.DT_FP16, b_trans=True, extend_params={"scale": 1.0009})'
   a: int8 [[127, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]]

@@ -21,9 +21,10 @@ from pypto_op.worker.adapter.repairs.aliases import Aliases
 from pypto_op.worker.adapter.repairs.casts import Casts
 from pypto_op.worker.adapter.repairs.chains import Chains
 from pypto_op.worker.adapter.repairs.indices import Indices
-from pypto_op.worker.adapter.repairs.listed_stores import ListedStores
+from pypto_op.worker.adapter.repairs.matmul_options import MatmulOptions
 from pypto_op.worker.adapter.repairs.padding import Padding
 from pypto_op.worker.adapter.repairs.run_time_scalars import RunTimeScalars
+from pypto_op.worker.adapter.repairs.stores import Stores
 from pypto_op.worker.adapter.repairs.valid_shapes import ValidShapes
 from pypto_op.worker.adapter.tracing.observers import Observer, observing
 from pypto_op.worker.adapter.tracing.tracer import Tracer
@@ -50,7 +51,8 @@ class Interpretation(Observer):
             Casts(callbacks),
             arithmetic.MissingOperations(callbacks),
             RunTimeScalars(callbacks),
-            ListedStores(tracer),
+            MatmulOptions(callbacks),
+            Stores(tracer),
             self,
         )
 

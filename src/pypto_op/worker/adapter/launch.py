@@ -56,6 +56,7 @@ class Launcher:
         self._launches: list[Trace] = []
         self._fatal: Failure | None = None
         self._multiplying: set[Site] = set()
+        self._concats_only_stored: set[int] = set()  # of the kernel that was last compiled, which a repeat needs too
         if hook := jit.missing_hook():
             raise jit.unknown_pypto(mode, hook)
         if mode == "npu":
@@ -184,6 +185,8 @@ class Launcher:
         unchanged = _describe(kernel, tensors, definitions)
         if not self.is_repeat:
             self._compile(unchanged, kernel, tensors, definitions)
+            self._concats_only_stored = unchanged.find_concats_only_stored()
+        launch.concats_only_stored = self._concats_only_stored
         if refusal := limits.refusal(unchanged) or refusals.memory_refusal(unchanged, tensors, self._memory_bytes):
             raise refusal
         launch.lengths, launch.offsets, launch.bounds = unchanged.lengths, unchanged.offsets, unchanged.bounds
@@ -207,8 +210,9 @@ class Launcher:
             for position in indices.keys() - {each.writes.argument for each in launch.operations if each.writes}:
                 tensors[position].copy_(indices[position])
         launch.findings += unchanged.findings + (sanitize(launch, poisoned) if self.probing else [])
-        if launch.overwrite_in_task and internals.reorders_stores:
-            launch.add_limit(limits.unordered_stores(launch.overwrite_in_task))
+        for site in launch.overwrites_in_task if internals.reorders_stores else ():
+            if site not in launch.ordered_stores:
+                launch.add_limit(limits.unordered_stores(site))
 
     def _poisoned(self, tensors: Tensors) -> dict[int, Any]:
         provenance = self._provenance

@@ -153,8 +153,8 @@ class _Replay:
             if race.loop and race.loop.is_parallel:
                 self._add(event, "parallel-dependency", "error", f"{message}, in a loop with parallel=True")
             elif event.access.writes and earlier.access.writes:
-                if race.is_in_one_task:
-                    self.launch.overwrite_in_task = self.launch.overwrite_in_task or event.access.site
+                if race.is_in_one_task and event.access.site not in self.launch.overwrites_in_task:
+                    self.launch.overwrites_in_task.append(event.access.site)
                 self._add(event, "overlapping-writes", "warning", f"{message}; a device may run the two in any order")
             else:
                 message += "; a device may run the two in any order without submit_before_loop=True"

@@ -35,11 +35,16 @@ def packed_cast(dtype: str, site: Site | None) -> Failure:
     return Failure("cannot_judge", str(limit), site)
 
 
+def scaled_matmul(site: Site | None) -> Failure:
+    limit = InterpreterLimit("a matmul that scales other than from int8 to fp16, which it ignores", _ON_AN_NPU, site)
+    return Failure("cannot_judge", str(limit), site)
+
+
 def alias_in_loop(site: Site | None) -> InterpreterLimit:
     pattern = "a loop that uses a tensor, and then writes to it through `reshape(inplace=True)`"
     return InterpreterLimit(pattern, "use one of the two names throughout the loop", site)
 
 
-def unordered_stores(site: Site) -> InterpreterLimit:
-    pattern = "two stores to the same elements in one loop body, unrolled or not, which it runs in either order"
-    return InterpreterLimit(pattern, "store each element once, or store after the loop", site)
+def unordered_stores(site: Site | None) -> InterpreterLimit:
+    pattern = "two stores that partly overlap in one loop body, unrolled or not, which it runs in either order"
+    return InterpreterLimit(pattern, "store each element once", site)

@@ -1,7 +1,7 @@
 """Operations that take in the padding of a tail block. It is stale memory on a device, and zeros in the interpreter.
 
 A view does so if it states a larger valid shape than its source has. So does an operation on a block that another
-loop's body computed, since the compiler takes such a block for whole.
+loop's body computed, since the compiler takes such a block for whole, and a `concat` that is more than stored.
 """
 
 import re
@@ -29,6 +29,10 @@ class Padding(Observer):
             return proceed(self._as_viewed(source, block, used, offsets), block, used, offsets)
         if _KEEP_THEIR_OPERANDS.search(name):
             return proceed(*arguments)
+        if name == "Cat" and not self._tracer.launch.is_last_concat_only_stored:  # the result counts as whole
+            operands, axis = arguments
+            is_tail = self._tracer.is_tail
+            return proceed([self._whole(each, range(each.Dim())) if is_tail(each) else each for each in operands], axis)
         if internals.reinfers_valid_shapes:
             return proceed(*self._as_compiled(arguments, None))
         # Where a result keeps its recorded valid shape, the padding shows only along a reduced axis.

@@ -11,7 +11,7 @@ from pypto_op.worker.adapter.calculator import Callbacks, Operand
 from pypto_op.worker.adapter.tracing.hooks import current_site, unobserved
 from pypto_op.worker.adapter.tracing.observers import Observer
 from pypto_op.worker.adapter.tracing.tracer import tensors_in, valid_shape
-from pypto_op.worker.adapter.versions import native_scalar
+from pypto_op.worker.adapter.versions import native_scalar, scalar
 from pypto_op.worker.checks import poison
 from pypto_op.worker.checks.trace import Trace
 
@@ -30,6 +30,8 @@ class ValidShapes(Observer):
         if name == "cumsum" and min(arguments[0].GetShape()) > 0:  # its own casts lose the valid shape
             tensor, *rest = arguments
             return with_valid_shape(proceed(with_valid_shape(tensor, tensor.GetShape()), *rest), valid_shape(tensor))
+        if name in ("Var", "Expand") and min(arguments[0].GetShape()) > 0:
+            return (self._var if name == "Var" else self._expand)(proceed, *arguments)
         operands = [tensor for tensor in tensors_in(arguments) if not tensor.IsEmpty()] if name in _ELEMENTWISE else []
         if len(operands) < 2 or any(size < 0 for tensor in operands for size in tensor.GetShape()):
             return proceed(*arguments)
@@ -43,6 +45,22 @@ class ValidShapes(Observer):
             for tensor in spanning if max(sizes) > 1 else ():
                 fitted[id(tensor)] = self._fit(fitted[id(tensor)], axis, wanted)
         return proceed(*(fitted.get(id(argument), argument) for argument in arguments))
+
+    def _var(self, proceed: Callable[..., Any], tensor: Any, axes: Sequence[int], correction: float, keep: bool) -> Any:
+        """It expands the mean to whole blocks, and only the subtraction that follows cuts that to the tail again."""
+        reduced, valid = {axis % tensor.Dim() for axis in axes} or set(range(tensor.Dim())), valid_shape(tensor)
+        widened = [valid[axis] if axis in reduced else size for axis, size in enumerate(tensor.GetShape())]
+        if list(map(str, widened)) == list(map(str, valid)):
+            return proceed(tensor, axes, correction, keep)
+        kept = [1 if axis in reduced else size for axis, size in enumerate(valid) if keep or axis not in reduced]
+        return with_valid_shape(proceed(with_valid_shape(tensor, widened), axes, correction, keep), kept)
+
+    def _expand(self, proceed: Callable[..., Any], tensor: Any, shape: Sequence[int], valid: Sequence[Any]) -> Any:
+        """The result is as valid as it is said to be, which by default is whole, whatever the source is."""
+        for axis, (own, size, wanted) in enumerate(zip(tensor.GetShape(), shape, valid or shape, strict=False)):
+            if own == size > 1:
+                tensor = self._fit(tensor, axis, scalar(wanted))
+        return proceed(tensor, shape, valid)
 
     def _fit(self, tensor: Any, axis: int, wanted: Any) -> Any:
         valid = valid_shape(tensor)

@@ -70,6 +70,23 @@ def _install() -> None:
         return None
 
     pypto.Tensor.__init__, pypto.Tensor.move = init, move
+    pypto_impl.MatmulExtendParam = _readable_extend_params()
+
+
+def _readable_extend_params() -> type:
+    """PyPTO's class shows none of its fields."""
+
+    class Readable(pypto_impl.MatmulExtendParam):  # type: ignore[misc]
+        def __init__(self, **given: Any) -> None:
+            super().__init__(**given)
+            if given:  # no tensor is kept, since one that is held stays in the graph
+                self.options = SimpleNamespace(
+                    is_scaled=bool(given["scale"]) or not given["scale_tensor"].IsEmpty(),
+                    has_relu=given["relu_type"].name == "RELU",
+                    trans_mode=given["trans_mode"].name,
+                )
+
+    return Readable
 
 
 def _observed_operation(name: str, stock: Callable[..., Any]) -> Callable[..., Any]:

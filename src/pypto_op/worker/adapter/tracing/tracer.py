@@ -50,8 +50,9 @@ class Tracer(MatmulFinder):
         self._computed_in_body: set[Buffer] = set()  # since a loop last began or ended
         self._stated_valid_shapes: dict[Buffer, Sequence[Any]] = {}  # of views
         self._variables: dict[Buffer, str] = {}  # the new front end does not name a workspace after its variable
+        self.split_concats: dict[Buffer, tuple[Sequence[Any], int]] = {}  # the operands and the axis of each
         self._recording = False
-        self._body = 0
+        self.body = 0
         self._fed_by = 0  # of the operation that is being recorded
 
     def buffer(self, tensor: Any) -> Buffer:
@@ -67,6 +68,15 @@ class Tracer(MatmulFinder):
     def has_lost_valid_shape(self, tensor: Any) -> bool:
         """The compiler takes a tail block for whole if another loop's body computed it."""
         return self.is_tail_from_elsewhere(tensor) and self.buffer(tensor) not in self._computed_in_body
+
+    def operands_stored_for(self, source: Any, offsets: Sequence[Any]) -> list[tuple[Any, list[Any]]]:
+        """With its offsets, each operand of a `concat` that the compiler stores in its place. Otherwise none."""
+        operands, axis = self.split_concats.get(self.buffer(source), ((), 0))
+        stored, at = [], list(map(scalar, offsets))
+        for each in operands:
+            stored.append((each, list(map(native_scalar, at))))
+            at[axis] = at[axis] + each.GetShape()[axis]
+        return stored
 
     def begin_kernel(self, arguments: Sequence[Any]) -> None:
         self._recording = True
@@ -86,18 +96,18 @@ class Tracer(MatmulFinder):
         submits, is_parallel = bool(options.get("submit_before_loop")), bool(options.get("parallel"))
         trips, outer = self._trips(bounds, options), tuple(self.loops)
         is_unrolled = _unroll_factor(options) > 1
-        self.loops.append(KernelLoop(name, trips, submits, is_parallel, outer, self._body, current_site(), is_unrolled))
+        self.loops.append(KernelLoop(name, trips, submits, is_parallel, outer, self.body, current_site(), is_unrolled))
         self.launch.loops.append(self.loops[-1])
         self.indices.append(None)
 
     def begin_body(self, index: Any) -> None:
         self.indices[-1], self._computed_in_body = index, set()
-        self._body += 1
+        self.body += 1
 
     def leave_loop(self) -> None:
         self.loops.pop()
         self.indices.pop()
-        self._body += 1
+        self.body += 1
         self._computed_in_body = set()
 
     def move(self, target: Any, source: Any) -> None:
@@ -137,13 +147,7 @@ class Tracer(MatmulFinder):
         if name == "View" and len(arguments) > 2:
             self._view(*arguments)
         elif name == "Assemble":
-            pieces, target = assembled(arguments)
-            is_chained = isinstance(arguments[0], list) and not arguments[2]  # which is `parallel`
-            for source, offsets in pieces:
-                self._read_whole(source)
-                valid = self._stored_shape(source)
-                self._access(target, True, source.GetShape(), offsets, valid, is_chained=is_chained)
-            self.buffer(target).fed_by |= self._fed_by
+            self._assemble(*assembled(arguments), is_chained=isinstance(arguments[0], list) and not arguments[2])
         elif name == "GetTensorData":
             element = [1] * tensors[0].Dim()
             self._access(tensors[0], False, element, arguments[1], element, is_scalar=True)
@@ -177,7 +181,7 @@ class Tracer(MatmulFinder):
         target = written_by(name, arguments)
         reads = [self.buffer(tensor) for tensor in tensors if tensor is not target]
         call = describe_call(name, arguments, tensors)
-        operation = Operation(name, call, current_site(), tuple(self.loops), self._body, reads)
+        operation = Operation(name, call, current_site(), tuple(self.loops), self.body, reads)
         operation.writes = None if target is None else self.buffer(target)
         operation.is_in_place = name == "Reshape" and arguments[-1] is True
         self.launch.operations.append(operation)
@@ -204,6 +208,16 @@ class Tracer(MatmulFinder):
         left = [(have - scalar(at)).max(0) for have, at in zip(valid_shape(source), offsets, strict=True)]
         self._access(source, False, block, offsets, within(rest[0] if len(rest) == 2 else left, block))
 
+    def _assemble(self, pieces: Sequence[Any], target: Any, is_chained: bool) -> None:
+        given = self._fed_by
+        for source, offsets in pieces:
+            self._fed_by = given  # one piece's data does not flow into the next
+            self._read_whole(source)
+            for block, at in self.operands_stored_for(source, offsets) or [(source, offsets)]:
+                valid = self._stored_shape(source) if block is source else valid_shape(block)
+                self._access(target, True, block.GetShape(), at, valid, is_chained=is_chained)
+            self.buffer(target).fed_by |= self._fed_by
+
     def _stored_shape(self, source: Any) -> Sequence[Any]:
         """A view that is stored as it is goes through no tile, so nothing cuts its valid shape to its block."""
         if self.has_lost_valid_shape(source):
@@ -229,7 +243,7 @@ class Tracer(MatmulFinder):
         if tensor.IsEmpty() or not len(block) == len(offsets) == len(valid) == tensor.Dim():
             return
         access = Access(
-            self._use(tensor), writes, list(block), tuple(self.loops), current_site(), self._body, is_scalar, is_chained
+            self._use(tensor), writes, list(block), tuple(self.loops), current_site(), self.body, is_scalar, is_chained
         )
         access.bit, access.fed_by = 1 << len(self.launch.accesses), self._fed_by
         self._fed_by |= access.bit

@@ -20,6 +20,7 @@ SHARED_HOOKS = (
     *(f"{JIT}.{name}" for name in ("_convert_tensors_with_metadata", "_run_with_cpu")),
     *(f"pypto.pypto_impl:{name}" for name in ("SetVerifyData", "PrintIf", "ToFile", "View", "Cast", "Full", "Reshape")),
     *(f"pypto.pypto_impl:Tensor.{name}" for name in ("Move", "GetValidShape", "Format")),
+    "pypto.pypto_impl:MatmulExtendParam",
     "pypto.frontend.parser.diagnostics:Source.as_ast",
     "pypto.frontend.parser.diagnostics:DiagnosticItem.render_to_console",
     "pypto.runtime:_pto_to_tensor_data",

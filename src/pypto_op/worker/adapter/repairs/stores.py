@@ -1,0 +1,66 @@
+"""Stores that the interpreter gets wrong.
+
+- In `assemble`'s list form it fails at the second piece. Each piece becomes a plain store in a scope of its own, which
+  keeps their order and lets the body read the target before and after.
+- From 9.1 on it runs two stores to one place in either order, so the second gets a scope of its own too.
+- It stores a `concat` whole. Where nothing else uses one, the compiler stores each operand with its valid shape.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pypto_op.worker.adapter.repairs.valid_shapes import with_valid_shape
+from pypto_op.worker.adapter.tracing.hooks import current_site, unobserved
+from pypto_op.worker.adapter.tracing.observers import Observer
+from pypto_op.worker.adapter.tracing.tracer import Tracer, assembled, valid_shape
+from pypto_op.worker.adapter.versions import internals, scalar
+
+
+class Stores(Observer):
+    def __init__(self, tracer: Tracer) -> None:
+        self._tracer, self._launch = tracer, tracer.launch
+        self._earlier: dict[object, tuple[int, str]] = {}  # by place, the body and the index of its first store
+
+    def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
+        if name == "Cat":
+            return self._concat(proceed, *arguments)
+        if name != "Assemble":
+            return proceed(*arguments)
+        pieces, target = assembled(arguments)
+        for source, offsets in pieces:
+            if isinstance(arguments[0], list) or (internals.reorders_stores and self._overwrites(offsets, target)):
+                self._launch.ordered_stores.add(current_site())
+                internals.in_own_scope(functools.partial(self._store, source, offsets, target, is_elsewhere=True))
+            else:
+                self._store(source, offsets, target, self._tracer.is_tail_from_elsewhere(source))
+        return None
+
+    def _concat(self, proceed: Callable[..., Any], operands: Sequence[Any], axis: int) -> Any:
+        result, tracer = proceed(operands, axis), self._tracer
+        if self._launch.is_last_concat_only_stored and any(map(tracer.is_tail, operands)):
+            kept = [with_valid_shape(each, self._device_shape(each)) for each in operands]
+            tracer.split_concats[tracer.buffer(result)] = kept, axis
+        return result
+
+    def _overwrites(self, offsets: Sequence[Any], target: Any) -> bool:
+        """Whether this body, or an earlier copy of it, stored at the same offsets."""
+        tracer = self._tracer
+        place = tracer.buffer(target), *tracer.loops, *(str(scalar(offset)) for offset in offsets)
+        is_known, index = place in self._earlier, str(tracer.indices[-1:])
+        first_body, first_index = self._earlier.setdefault(place, (tracer.body, index))
+        is_copy = any(loop.is_unrolled for loop in tracer.loops[-1:]) and index != first_index
+        return is_known and (first_body == tracer.body or is_copy)
+
+    def _store(self, source: Any, offsets: Sequence[Any], target: Any, is_elsewhere: bool) -> None:
+        """The interpreter forgets a valid shape between scopes, where a device keeps it within a loop's body."""
+        if operands := self._tracer.operands_stored_for(source, offsets):
+            for operand, at in operands:
+                unobserved.Assemble(with_valid_shape(operand, valid_shape(operand)), at, target)
+        elif is_elsewhere and self._tracer.is_tail(source) and not self._tracer.has_lost_valid_shape(source):
+            unobserved.Assemble(with_valid_shape(source, valid_shape(source)), offsets, target)
+        else:
+            unobserved.Assemble(source, offsets, target)
+
+    def _device_shape(self, tensor: Any) -> Any:
+        return tensor.GetShape() if self._tracer.has_lost_valid_shape(tensor) else valid_shape(tensor)
