@@ -332,9 +332,15 @@ NEXT_BLOCK = "pypto.view(x, [16, 64], [(block + step + 1) % 4 * 16, 0])"
         (storing_twice("pypto.assemble(v * 0.0, at, y); pypto.assemble(v + 1.0, at, y)"), "pass"),
         (storing_twice("pypto.assemble(v + 1.0, at, y); pypto.assemble(v * 0.0, at, y)"), "fail"),
         (storing_twice(f"pypto.assemble({NEXT_BLOCK} + 1.0, at, y)", "4, unroll_list=[4]"), "pass"),
+        (
+            storing_twice(
+                "pypto.assemble(v * 0.0, at, y); pypto.assemble(v + 1.0, at, y)", "x.shape[0] - 62, unroll_list=[4, 1]"
+            ),
+            "pass",
+        ),
         (storing_twice("pypto.assemble([(v * 0.0, at), (v + 1.0, at)], y, parallel=True)"), "pass"),
     ],
-    ids=["right one last", "wrong one last", "unrolled", "a parallel list"],
+    ids=["right one last", "wrong one last", "unrolled", "what unrolling leaves over", "a parallel list"],
 )
 def test_two_stores_to_one_place_run_in_order_and_are_warned_of(bare_op, first_case, impl, status):
     case = first_case(bare_op(impl, rows=64))

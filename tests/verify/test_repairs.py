@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 import pytest
-from versions import by_version
+from versions import PYPTO, by_version
 
 
 @dataclass
@@ -13,6 +13,7 @@ class Twins:
     wrong: str
     golden: str = "x + 1"
     options: dict = field(default_factory=dict)
+    stored_whole_by: tuple = ()  # the versions whose compiled graph stores even the right one's tail as a whole block
 
 
 def elementwise(expression, x="F32", y="F32", output=""):
@@ -147,6 +148,15 @@ TWINS = {
         "[16, 64], [0, 0], valid_shape=[rows, 64])",
         "[16, 64], [0, 0], valid_shape=[16, 64])",
     ),
+    "reshape of a tail": Twins(
+        storing(
+            "total = pypto.sum(pypto.reshape(v * 0.0, [32, 32], valid_shape=[rows * 2, 32]), 0, True)",
+            "pypto.assemble([(left + total, [start, 0]), (right, [start, 32])], y)",
+        ),
+        ", valid_shape=[rows * 2, 32]",
+        "",
+    ),
+    "var down a tail": Twins(elementwise("v + 1.0 + pypto.var(v, [1], keepdim=True) * 0.0"), "v, [1]", "v, [0]"),
     "var of a tail": Twins(
         elementwise("v * pypto.var(v, [1], keepdim=True)"),
         "keepdim=True",
@@ -197,7 +207,9 @@ TWINS = {
         "x.clone()",
         {"dtype": "bfloat16"},
     ),
-    "sigmoid on a tail": Twins(elementwise("pypto.sigmoid(v)"), "sigmoid(v)", "sigmoid(v * -1.0)", "x.sigmoid()"),
+    "sigmoid on a tail": Twins(
+        elementwise("pypto.sigmoid(v)"), "sigmoid(v)", "sigmoid(v * -1.0)", "x.sigmoid()", stored_whole_by=("9.1.0",)
+    ),
     "rms_norm on a tail": Twins(
         elementwise("pypto.rms_norm(v)"),
         "rms_norm(v)",
@@ -208,7 +220,9 @@ TWINS = {
         elementwise("v + pypto.full([16, 64], 1.0, F32)"), "1.0, F32)", "1.0, F32, valid_shape=[4, 64])"
     ),
     "accumulator on a tail": Twins(ACCUMULATOR_ON_A_TAIL, "loop(3)", "loop(2)", "x * 3"),
-    "accumulator of two branches": Twins(ACCUMULATOR_OF_TWO_BRANCHES, "total * 2.0 + v", "total + v", "x * 7"),
+    "accumulator of two branches": Twins(
+        ACCUMULATOR_OF_TWO_BRANCHES, "total * 2.0 + v", "total + v", "x * 7", stored_whole_by=("9.1.0", "master")
+    ),
     "padding behind a view": Twins(
         elementwise("v + pypto.sum(pypto.view(pypto.exp(v), [16, 64], [0, 0], valid_shape=[rows, 64]), 0, True)"),
         "valid_shape=[rows, 64]",
@@ -272,6 +286,10 @@ TWINS |= {
 def test_the_right_kernel_passes_and_its_twin_fails(bare_op, first_case, name):
     twins = TWINS[name]
     right = first_case(bare_op(twins.impl, twins.golden, **twins.options))
+    if PYPTO in twins.stored_whole_by:
+        assert (right.status, "past the end" in right.message) == ("fail", True), right.message
+        assert "right operand of a whole block" in str(right.findings)
+        return
     assert (right.status, right.findings) == ("pass", []), right.message
 
     assert twins.impl.count(twins.right) == 1
@@ -379,3 +397,21 @@ def test_a_matmul_whose_scale_the_interpreter_ignores_gets_no_verdict(bare_op, f
 def test_a_tail_that_the_compiler_makes_whole_is_stored_past_the_end(bare_op, first_case, stores):
     case = first_case(bare_op(storing("both = pypto.concat([left, right], -1)", *stores)))
     assert (case.status, "writes y[32:48, 0:64], past the end" in case.message) == ("fail", True), case.message
+
+
+@pytest.mark.parametrize(
+    ("product", "outcome"),
+    [
+        ("v * ones", ("pass", [])),
+        ("pypto.view(ones * v, [16, 64], [0, 0], valid_shape=[rows, 64])", ("pass", [])),
+        ("ones * v", by_version(("pass", ["warning"]), ("fail", ["hint"]), ("fail", ["hint"]))),
+    ],
+)
+def test_a_tail_on_the_right_of_a_whole_block_may_lose_its_valid_shape(bare_op, first_case, product, outcome):
+    impl = storing(
+        "pypto.set_vec_tile_shapes(8, 64)",
+        "ones = pypto.full([16, 64], 1.0, F32)",
+        f"pypto.assemble(v + 1.0 + pypto.sum({product}, 0, True) * 0.0, [start, 0], y)",
+    )
+    case = first_case(bare_op(impl))
+    assert (case.status, [each.severity for each in case.findings]) == outcome, case.message

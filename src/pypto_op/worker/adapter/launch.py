@@ -29,7 +29,7 @@ from pypto_op.worker.adapter.tracing.tracer import PROBE, MatmulFinder, Tracer
 from pypto_op.worker.adapter.versions import internals
 from pypto_op.worker.checks import poison
 from pypto_op.worker.checks.findings import reported
-from pypto_op.worker.checks.hazards import broken_limits, hazards
+from pypto_op.worker.checks.hazards import broken_limits, hazards, spilled_tails
 from pypto_op.worker.checks.provenance import DataSource, Provenance, bytes_of
 from pypto_op.worker.checks.sanitizer import sanitize
 from pypto_op.worker.checks.trace import Argument, Trace
@@ -210,6 +210,7 @@ class Launcher:
             for position in indices.keys() - {each.writes.argument for each in launch.operations if each.writes}:
                 tensors[position].copy_(indices[position])
         launch.findings += unchanged.findings + (sanitize(launch, poisoned) if self.probing else [])
+        launch.findings += spilled_tails(unchanged, launch)
         for site in launch.overwrites_in_task if internals.reorders_stores else ():
             if site not in launch.ordered_stores:
                 launch.add_limit(limits.unordered_stores(site))

@@ -118,3 +118,17 @@ def _carried_in_parallel(launch: Trace, write: Operation, buffer: Buffer) -> Ite
         if loop.is_parallel and loop.trips != 1 and any(readers):
             message = f"{buffer.name} is carried from one iteration to the next of a loop with parallel=True"
             yield SanitizerFinding.of("parallel-dependency", "error", message, write.site)
+
+
+def spilled_tails(recorded: Trace, repaired: Trace) -> list[SanitizerFinding]:
+    """On 0.2.0, a whole block times a tail is recorded as whole and inferred to be a tail.
+
+    Where the compiler passes it through memory, as between the tiles of a reduction, the reader takes the recorded one.
+    """
+    message = (
+        "this reduces a tail that was the right operand of a whole block, as in `sigmoid`, and a device may take in "
+        "its padding; view it again with valid_shape"
+    )
+    pairs = zip(recorded.operations, repaired.operations, strict=False)
+    sites = [after.site for before, after in pairs if after.reduces_split_tail and not before.reduces_split_tail]
+    return [SanitizerFinding.of("uninitialized-read", "warning", message, site) for site in dict.fromkeys(sites)]

@@ -15,7 +15,7 @@ _GIVEN, _PADDING, _UNWRITTEN = -1, -2, -3
 _LOST_VALID_SHAPE = "a tail block from another loop's body counts as whole here: view it again with valid_shape"
 _PADDING_READ = (
     "this takes in the padding of a tail block, which is stale memory on a device. Check its valid_shape; "
-    "if another loop's body computed it, view it again with valid_shape"
+    "if another loop's body computed it, or it is the right operand of a whole block, view it again with valid_shape"
 )
 
 

@@ -61,6 +61,7 @@ class Operation:
     writes: Buffer | None = None  # an existing tensor that it moves, assembles or scatters into
     result: Buffer | None = None
     is_in_place: bool = False  # of a reshape
+    reduces_split_tail: bool = False  # along an axis that is not whole, and that has several tiles
 
 
 @dataclass

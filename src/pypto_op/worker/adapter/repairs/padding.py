@@ -1,7 +1,8 @@
 """Operations that take in the padding of a tail block. It is stale memory on a device, and zeros in the interpreter.
 
 A view does so if it states a larger valid shape than its source has. So does an operation on a block that another
-loop's body computed, since the compiler takes such a block for whole, and a `concat` that is more than stored.
+loop's body computed, since the compiler takes such a block for whole. So do a `concat` that is more than
+stored, and a `reshape` that states no valid shape.
 """
 
 import re
@@ -27,6 +28,9 @@ class Padding(Observer):
             source, block, valid, offsets = arguments
             used = list(map(native_scalar, within(valid, block)))
             return proceed(self._as_viewed(source, block, used, offsets), block, used, offsets)
+        if name == "Reshape" and self._loses_its_tail(*arguments):
+            source, *rest = arguments
+            return proceed(self._whole(source, range(source.Dim())), *rest)
         if _KEEP_THEIR_OPERANDS.search(name):
             return proceed(*arguments)
         if name == "Cat" and not self._tracer.launch.is_last_concat_only_stored:  # the result counts as whole
@@ -38,6 +42,10 @@ class Padding(Observer):
         # Where a result keeps its recorded valid shape, the padding shows only along a reduced axis.
         reduced = _reduced_axes(name, arguments)
         return proceed(*(self._as_compiled(each, reduced.get(at, [])) for at, each in enumerate(arguments)))
+
+    def _loses_its_tail(self, source: Any, shape: Sequence[Any], *rest: Any) -> bool:
+        """A reshape that makes a copy, and states no valid shape, gives a whole block."""
+        return not any(rest) and self._tracer.is_tail(source) and list(shape) != list(source.GetShape())
 
     def _as_viewed(self, source: Any, block: Sequence[int], valid: Sequence[Any], offsets: Sequence[Any]) -> Any:
         if not self._tracer.is_tail(source) or not self._is_known(source):

@@ -20,7 +20,7 @@ from pypto_op.worker.adapter.versions import internals, scalar
 class Stores(Observer):
     def __init__(self, tracer: Tracer) -> None:
         self._tracer, self._launch = tracer, tracer.launch
-        self._earlier: dict[object, tuple[int, str]] = {}  # by place, the body and the index of its first store
+        self._earlier: dict[object, tuple[int, str]] = {}  # by place, the body and the index of its last store
 
     def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
         if name == "Cat":
@@ -47,10 +47,10 @@ class Stores(Observer):
         """Whether this body, or an earlier copy of it, stored at the same offsets."""
         tracer = self._tracer
         place = tracer.buffer(target), *tracer.loops, *(str(scalar(offset)) for offset in offsets)
-        is_known, index = place in self._earlier, str(tracer.indices[-1:])
-        first_body, first_index = self._earlier.setdefault(place, (tracer.body, index))
-        is_copy = any(loop.is_unrolled for loop in tracer.loops[-1:]) and index != first_index
-        return is_known and (first_body == tracer.body or is_copy)
+        index, is_unrolled = str(tracer.indices[-1:]), any(loop.is_unrolled for loop in tracer.loops[-1:])
+        last_body, last_index = self._earlier.get(place, (None, index))
+        self._earlier[place] = tracer.body, index
+        return last_body == tracer.body or (is_unrolled and last_index != index)
 
     def _store(self, source: Any, offsets: Sequence[Any], target: Any, is_elsewhere: bool) -> None:
         """The interpreter forgets a valid shape between scopes, where a device keeps it within a loop's body."""

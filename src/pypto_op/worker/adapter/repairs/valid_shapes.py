@@ -1,7 +1,8 @@
 """Elementwise operations whose operands differ in their valid shapes, as on a tail block.
 
 The compiler gives the result, on each axis, the first valid size that is not a constant, or else the least
-(`ElewiseInferFunc`). The device computes that much, whatever the other operands hold there. The interpreter raises.
+(`ElewiseInferFunc`). From 9.1 on, the commonest operations keep their first operand's instead (`binary.h`).
+The device computes that much, whatever the other operands hold there. The interpreter raises.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,8 +11,8 @@ from typing import Any
 from pypto_op.worker.adapter.calculator import Callbacks, Operand
 from pypto_op.worker.adapter.tracing.hooks import current_site, unobserved
 from pypto_op.worker.adapter.tracing.observers import Observer
-from pypto_op.worker.adapter.tracing.tracer import tensors_in, valid_shape
-from pypto_op.worker.adapter.versions import native_scalar, scalar
+from pypto_op.worker.adapter.tracing.tracer import is_whole, tensors_in, valid_shape
+from pypto_op.worker.adapter.versions import internals, native_scalar, scalar
 from pypto_op.worker.checks import poison
 from pypto_op.worker.checks.trace import Trace
 
@@ -20,6 +21,7 @@ _ELEMENTWISE = {
     *("Maximum", "Minimum", "Clip", "CopySign", "ExpandExpDif", "Compare", "Where", "LogicalAnd"),
     *("BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseLeftShift", "BitwiseRightShift", "ScalarSub", "ScalarDiv"),
 }
+_AS_THEIR_FIRST_OPERAND = {"Add", "Sub", "Mul", "Div", "Maximum", "Minimum", "Where"}
 
 
 class ValidShapes(Observer):
@@ -36,27 +38,33 @@ class ValidShapes(Observer):
         if len(operands) < 2 or any(size < 0 for tensor in operands for size in tensor.GetShape()):
             return proceed(*arguments)
         fitted = {id(tensor): tensor for tensor in operands}
+        is_recorded = all(tensor.GetValidShape() for tensor in operands)
+        follows_first = is_recorded and name in _AS_THEIR_FIRST_OPERAND and not internals.reinfers_valid_shapes
         for axis in range(-max(tensor.Dim() for tensor in operands), 0):
             sizes = [tensor.GetShape()[axis] if -axis <= tensor.Dim() else 1 for tensor in operands]
             spanning = [tensor for tensor, size in zip(operands, sizes, strict=True) if size == max(sizes)]
             valid = [valid_shape(tensor)[axis] for tensor in spanning if -axis <= tensor.Dim()]
             symbolic = [size for size in valid if not size.is_concrete()]
             wanted = symbolic[0] if symbolic else min(valid, key=lambda size: size.concrete())
+            wanted = valid[0] if follows_first else wanted
             for tensor in spanning if max(sizes) > 1 else ():
                 fitted[id(tensor)] = self._fit(fitted[id(tensor)], axis, wanted)
         return proceed(*(fitted.get(id(argument), argument) for argument in arguments))
 
     def _var(self, proceed: Callable[..., Any], tensor: Any, axes: Sequence[int], correction: float, keep: bool) -> Any:
-        """It expands the mean to whole blocks, and only the subtraction that follows cuts that to the tail again."""
+        """It expands the mean to whole blocks, and divides by the block's length even where that is a tail."""
         reduced, valid = {axis % tensor.Dim() for axis in axes} or set(range(tensor.Dim())), valid_shape(tensor)
-        widened = [valid[axis] if axis in reduced else size for axis, size in enumerate(tensor.GetShape())]
-        if list(map(str, widened)) == list(map(str, valid)):
+        if is_whole(tensor):
             return proceed(tensor, axes, correction, keep)
+        for axis, size in enumerate(tensor.GetShape()):
+            tensor = self._fit(tensor, axis, scalar(size))
         kept = [1 if axis in reduced else size for axis, size in enumerate(valid) if keep or axis not in reduced]
-        return with_valid_shape(proceed(with_valid_shape(tensor, widened), axes, correction, keep), kept)
+        return with_valid_shape(proceed(tensor, axes, correction, keep), kept or [1])
 
     def _expand(self, proceed: Callable[..., Any], tensor: Any, shape: Sequence[int], valid: Sequence[Any]) -> Any:
         """The result is as valid as it is said to be, which by default is whole, whatever the source is."""
+        if internals.reinfers_valid_shapes and list(shape) == list(tensor.GetShape()) and not valid:
+            return with_valid_shape(tensor, valid_shape(tensor))  # the compiler drops it
         for axis, (own, size, wanted) in enumerate(zip(tensor.GetShape(), shape, valid or shape, strict=False)):
             if own == size > 1:
                 tensor = self._fit(tensor, axis, scalar(wanted))

@@ -163,6 +163,9 @@ class Tracer(MatmulFinder):
             shape = tensors[0].GetShape()
             axis = (arguments[1] if isinstance(arguments[1], int) else -1) % len(shape)
             self.launch.reductions.add((axis - len(shape), shape[axis]))
+            is_split = any(tile < shape[axis] for tile in pypto.get_vec_tile_shapes()[axis : axis + 1])
+            is_tail = str(valid_shape(tensors[0])[axis]) != str(shape[axis])
+            self.launch.operations[-1].reduces_split_tail = is_split and is_tail
 
     def read_events(self, printed: str) -> None:
         events = []
