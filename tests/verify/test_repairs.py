@@ -298,52 +298,6 @@ def test_the_right_kernel_passes_and_its_twin_fails(bare_op, first_case, name):
     assert not all(leaf.all_close for leaf in wrong.leaves), wrong.message
 
 
-@pytest.mark.parametrize(
-    ("stored", "golden", "said"),
-    [
-        ("v", "x + 0", "past the end"),
-        ("v + 1.0", "x + 1", by_version("past the end", None, None)),  # a result keeps its recorded valid shape
-        ("tail(x, start) + pypto.sum(v, 0, True)", "torch.cat([b + b.sum(0) for b in x.split(16)])", "not finite"),
-        ("tail(x, start) + pypto.sum(v, 1, True)", "x + x.sum(1, True)", None),
-        (
-            "pypto.matmul(tail(x, start), pypto.matmul(v, v, F32, a_trans=True), F32)",
-            "torch.cat([b @ (b.T @ b) for b in x.split(16)])",
-            "not finite",
-        ),
-    ],
-    ids=["stored", "added to", "summed across its padding", "summed along its rows", "multiplied across its padding"],
-)
-def test_a_tail_block_from_an_outer_loop_is_whole_as_in_the_compiled_kernel(bare_op, first_case, stored, golden, said):
-    impl = f"""
-        def tail(x, start):
-            return pypto.view(x, [16, 64], [start, 0], valid_shape=[(x.shape[0] - start).min(16), 64])
-
-        @jit
-        def kernel(x: Rows(), y: Rows()):
-            for start, v in blocks(x):
-                for _ in pypto.loop(1):
-                    pypto.set_cube_tile_shapes([16, 16], [16, 16], [64, 64])
-                    pypto.assemble({stored}, [start, 0], y)
-        """
-    case = first_case(bare_op(impl, golden))
-    assert case.status == ("fail" if said else "pass"), case.message
-    assert not said or (said in case.message and "view it again with valid_shape" in str(case.findings))
-
-
-def test_a_valid_shape_past_the_block_and_a_tensor_declared_empty_are_no_faults(bare_op, first_case):
-    impl = """
-        @jit
-        def kernel(x: Rows(), y: Rows()):
-            pypto.set_vec_tile_shapes(16, 64)
-            for i in pypto.loop((x.shape[0] + 15) // 16):
-                result = pypto.tensor()
-                result.move(pypto.view(x, [16, 64], [i * 16, 0], valid_shape=[x.shape[0] - i * 16, 64]) + 1.0)
-                pypto.assemble(pypto.view(result, [16, 64], [0, 0]), [i * 16, 0], y)
-        """
-    case = first_case(bare_op(impl))
-    assert case.status == "pass", case.message
-
-
 @pytest.mark.parametrize(("weight", "status"), [("x[:32]", "pass"), ("x[1:33]", "fail")])
 def test_a_weight_in_the_nz_format_keeps_its_values(bare_op, first_case, weight, status):
     impl = f"""

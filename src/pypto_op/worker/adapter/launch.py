@@ -56,7 +56,7 @@ class Launcher:
         self._launches: list[Trace] = []
         self._fatal: Failure | None = None
         self._multiplying: set[Site] = set()
-        self._concats_only_stored: set[int] = set()  # of the kernel that was last compiled, which a repeat needs too
+        self._last_compiled: Trace | None = None  # as it was written
         if hook := jit.missing_hook():
             raise jit.unknown_pypto(mode, hook)
         if mode == "npu":
@@ -182,11 +182,11 @@ class Launcher:
 
     def _interpret(self, launch: Trace, kernel: Any, tensors: Tensors, definitions: Sequence[Any]) -> None:
         """The kernel is recorded twice, so that neither a repair nor a probe is among what the compiler checks."""
-        unchanged = _describe(kernel, tensors, definitions)
-        if not self.is_repeat:
-            self._compile(unchanged, kernel, tensors, definitions)
-            self._concats_only_stored = unchanged.find_concats_only_stored()
-        launch.concats_only_stored = self._concats_only_stored
+        if not (self.is_repeat and self._last_compiled):
+            self._last_compiled = _describe(kernel, tensors, definitions)
+            self._compile(self._last_compiled, kernel, tensors, definitions)
+        unchanged = self._last_compiled
+        launch.concats_only_stored = unchanged.find_concats_only_stored()
         if refusal := limits.refusal(unchanged) or refusals.memory_refusal(unchanged, tensors, self._memory_bytes):
             raise refusal
         launch.lengths, launch.offsets, launch.bounds = unchanged.lengths, unchanged.offsets, unchanged.bounds
@@ -211,9 +211,8 @@ class Launcher:
                 tensors[position].copy_(indices[position])
         launch.findings += unchanged.findings + (sanitize(launch, poisoned) if self.probing else [])
         launch.findings += spilled_tails(unchanged, launch)
-        for site in launch.overwrites_in_task if internals.reorders_stores else ():
-            if site not in launch.ordered_stores:
-                launch.add_limit(limits.unordered_stores(site))
+        if internals.reorders_stores and launch.overwrites_in_task:
+            launch.add_limit(limits.unordered_stores(launch.overwrites_in_task[0]))
 
     def _poisoned(self, tensors: Tensors) -> dict[int, Any]:
         provenance = self._provenance

@@ -15,7 +15,8 @@ _GIVEN, _PADDING, _UNWRITTEN = -1, -2, -3
 _LOST_VALID_SHAPE = "a tail block from another loop's body counts as whole here: view it again with valid_shape"
 _PADDING_READ = (
     "this takes in the padding of a tail block, which is stale memory on a device. Check its valid_shape; "
-    "if another loop's body computed it, or it is the right operand of a whole block, view it again with valid_shape"
+    "if another loop's body or an `if` computed it, or it is the right operand of a whole block, "
+    "view it again with valid_shape"
 )
 
 
@@ -153,7 +154,7 @@ class _Replay:
             if race.loop and race.loop.is_parallel:
                 self._add(event, "parallel-dependency", "error", f"{message}, in a loop with parallel=True")
             elif event.access.writes and earlier.access.writes:
-                if race.is_in_one_task and event.access.site not in self.launch.overwrites_in_task:
+                if race.is_in_one_task and not (event.access.is_ordered or earlier.access.is_ordered):
                     self.launch.overwrites_in_task.append(event.access.site)
                 self._add(event, "overlapping-writes", "warning", f"{message}; a device may run the two in any order")
             else:

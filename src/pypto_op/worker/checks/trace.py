@@ -44,6 +44,7 @@ class Access:
     body: int  # counts up at each start and end of a loop
     is_scalar: bool = False
     is_chained: bool = False  # a store by `assemble`'s list form, which takes its target as an operand
+    is_ordered: bool = False  # a store that a repair has the interpreter run in its place
     bit: int = 0
     fed_by: int = 0  # of a write, as of a Buffer
 
@@ -119,8 +120,7 @@ class Trace:
     limits: list[InterpreterLimit] = field(default_factory=list)
     findings: list[SanitizerFinding] = field(default_factory=list)
     lost_valid_shape: Site | None = None  # where a tail block is first used outside the loop body that computed it
-    overwrites_in_task: list[Site | None] = field(default_factory=list)  # stores that race with one of the same task
-    ordered_stores: set[Site | None] = field(default_factory=set)  # which a repair has the interpreter run in order
+    overwrites_in_task: list[Site | None] = field(default_factory=list)  # racing stores that no repair has ordered
     concats_only_stored: set[int] = field(default_factory=set)  # by their place among the kernel's concats
     padding_reads: list[Site] = field(default_factory=list)  # where padding was poisoned
     lengths: dict[int, Lengths] = field(default_factory=dict)  # by argument

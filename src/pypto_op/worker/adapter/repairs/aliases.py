@@ -12,7 +12,8 @@ from pypto_op.worker.adapter.repairs import limits
 from pypto_op.worker.adapter.repairs.valid_shapes import with_valid_shape
 from pypto_op.worker.adapter.tracing.hooks import current_site, unobserved
 from pypto_op.worker.adapter.tracing.observers import Observer
-from pypto_op.worker.adapter.tracing.tracer import Tracer, valid_shape, written_by
+from pypto_op.worker.adapter.tracing.tails import valid_shape
+from pypto_op.worker.adapter.tracing.tracer import Tracer, written_by
 from pypto_op.worker.adapter.versions import internals, native_scalar
 from pypto_op.worker.checks.trace import Buffer, KernelLoop
 
@@ -106,7 +107,7 @@ class Aliases(Observer):
         self._write(target, whole=True)
         if value.Dim() != len(shape):
             value = _reshaped(value, shape)
-        elif value is source and source_name.argument is None and source_name not in self._tracer.computed_here:
+        elif value is source and source_name.argument is None and source_name not in self._tracer.tails.computed_here:
             valid = valid_shape(value)
             value = _reshaped(value, valid) if min(value.GetShape()) < 0 else with_valid_shape(value, valid)
         return proceed(target, value)

@@ -12,7 +12,7 @@ from pypto_op.worker.adapter.repairs import limits
 from pypto_op.worker.adapter.repairs.valid_shapes import with_valid_shape
 from pypto_op.worker.adapter.tracing.hooks import current_site
 from pypto_op.worker.adapter.tracing.observers import Observer
-from pypto_op.worker.adapter.tracing.tracer import is_whole, valid_shape
+from pypto_op.worker.adapter.tracing.tails import is_whole, valid_shape
 
 # Only these wrap round unless saturation is asked for. All others always saturate.
 _MAY_WRAP = {

@@ -10,7 +10,8 @@ from pypto_op.worker.adapter.calculator import Callbacks, Operand
 from pypto_op.worker.adapter.repairs import limits
 from pypto_op.worker.adapter.tracing.hooks import current_site, unobserved
 from pypto_op.worker.adapter.tracing.observers import Observer
-from pypto_op.worker.adapter.tracing.tracer import tensors_in, valid_shape
+from pypto_op.worker.adapter.tracing.tails import valid_shape
+from pypto_op.worker.adapter.tracing.tracer import tensors_in
 
 _DROPPED_BITS = 13  # of the 23 in fp32's mantissa, where TF32 has 10
 

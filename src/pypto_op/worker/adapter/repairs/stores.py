@@ -11,15 +11,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pypto_op.worker.adapter.repairs.valid_shapes import with_valid_shape
-from pypto_op.worker.adapter.tracing.hooks import current_site, unobserved
+from pypto_op.worker.adapter.tracing.hooks import unobserved
 from pypto_op.worker.adapter.tracing.observers import Observer
-from pypto_op.worker.adapter.tracing.tracer import Tracer, assembled, valid_shape
+from pypto_op.worker.adapter.tracing.tails import valid_shape, within
+from pypto_op.worker.adapter.tracing.tracer import Tracer, assembled
 from pypto_op.worker.adapter.versions import internals, scalar
 
 
 class Stores(Observer):
     def __init__(self, tracer: Tracer) -> None:
-        self._tracer, self._launch = tracer, tracer.launch
+        self._tracer, self._tails = tracer, tracer.tails
         self._earlier: dict[object, tuple[int, str]] = {}  # by place, the body and the index of its last store
 
     def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
@@ -30,17 +31,17 @@ class Stores(Observer):
         pieces, target = assembled(arguments)
         for source, offsets in pieces:
             if isinstance(arguments[0], list) or (internals.reorders_stores and self._overwrites(offsets, target)):
-                self._launch.ordered_stores.add(current_site())
+                for access in self._tracer.last_stores:
+                    access.is_ordered = True
                 internals.in_own_scope(functools.partial(self._store, source, offsets, target, is_elsewhere=True))
             else:
-                self._store(source, offsets, target, self._tracer.is_tail_from_elsewhere(source))
+                self._store(source, offsets, target, self._tails.is_from_elsewhere(source))
         return None
 
     def _concat(self, proceed: Callable[..., Any], operands: Sequence[Any], axis: int) -> Any:
-        result, tracer = proceed(operands, axis), self._tracer
-        if self._launch.is_last_concat_only_stored and any(map(tracer.is_tail, operands)):
-            kept = [with_valid_shape(each, self._device_shape(each)) for each in operands]
-            tracer.split_concats[tracer.buffer(result)] = kept, axis
+        result = proceed(operands, axis)
+        if self._tracer.launch.is_last_concat_only_stored and any(map(self._tails.is_tail, operands)):
+            self._tails.split(result, list(map(self._as_stored, operands)), axis)
         return result
 
     def _overwrites(self, offsets: Sequence[Any], target: Any) -> bool:
@@ -54,13 +55,13 @@ class Stores(Observer):
 
     def _store(self, source: Any, offsets: Sequence[Any], target: Any, is_elsewhere: bool) -> None:
         """The interpreter forgets a valid shape between scopes, where a device keeps it within a loop's body."""
-        if operands := self._tracer.operands_stored_for(source, offsets):
+        if operands := self._tails.operands_stored_for(source, offsets):
             for operand, at in operands:
                 unobserved.Assemble(with_valid_shape(operand, valid_shape(operand)), at, target)
-        elif is_elsewhere and self._tracer.is_tail(source) and not self._tracer.has_lost_valid_shape(source):
-            unobserved.Assemble(with_valid_shape(source, valid_shape(source)), offsets, target)
+        elif is_elsewhere and self._tails.is_tail(source) and not self._tails.has_lost_valid_shape(source):
+            unobserved.Assemble(self._as_stored(source), offsets, target)
         else:
             unobserved.Assemble(source, offsets, target)
 
-    def _device_shape(self, tensor: Any) -> Any:
-        return tensor.GetShape() if self._tracer.has_lost_valid_shape(tensor) else valid_shape(tensor)
+    def _as_stored(self, tensor: Any) -> Any:
+        return with_valid_shape(tensor, within(self._tails.stored_shape(tensor), tensor.GetShape()))

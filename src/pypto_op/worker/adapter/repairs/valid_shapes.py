@@ -11,7 +11,8 @@ from typing import Any
 from pypto_op.worker.adapter.calculator import Callbacks, Operand
 from pypto_op.worker.adapter.tracing.hooks import current_site, unobserved
 from pypto_op.worker.adapter.tracing.observers import Observer
-from pypto_op.worker.adapter.tracing.tracer import is_whole, tensors_in, valid_shape
+from pypto_op.worker.adapter.tracing.tails import is_whole, valid_shape
+from pypto_op.worker.adapter.tracing.tracer import tensors_in
 from pypto_op.worker.adapter.versions import internals, native_scalar, scalar
 from pypto_op.worker.checks import poison
 from pypto_op.worker.checks.trace import Trace
@@ -27,13 +28,16 @@ _AS_THEIR_FIRST_OPERAND = {"Add", "Sub", "Mul", "Div", "Maximum", "Minimum", "Wh
 class ValidShapes(Observer):
     def __init__(self, callbacks: Callbacks, launch: Trace) -> None:
         self._callbacks, self._launch = callbacks, launch
+        self._of_one_block: dict[str, Callable[..., Any]] = {
+            "cumsum": _cumsum,
+            "Var": self._var,
+            "Expand": self._expand,
+        }
 
     def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
-        if name == "cumsum" and min(arguments[0].GetShape()) > 0:  # its own casts lose the valid shape
-            tensor, *rest = arguments
-            return with_valid_shape(proceed(with_valid_shape(tensor, tensor.GetShape()), *rest), valid_shape(tensor))
-        if name in ("Var", "Expand") and min(arguments[0].GetShape()) > 0:
-            return (self._var if name == "Var" else self._expand)(proceed, *arguments)
+        repair = self._of_one_block.get(name)
+        if repair and min(arguments[0].GetShape()) > 0:
+            return repair(proceed, *arguments)
         operands = [tensor for tensor in tensors_in(arguments) if not tensor.IsEmpty()] if name in _ELEMENTWISE else []
         if len(operands) < 2 or any(size < 0 for tensor in operands for size in tensor.GetShape()):
             return proceed(*arguments)
@@ -78,6 +82,11 @@ class ValidShapes(Observer):
         if str(own) == str(tensor.GetShape()[axis]):
             return with_valid_shape(tensor, valid)
         return with_poison(self._callbacks, self._launch, tensor, valid, axis, own)
+
+
+def _cumsum(proceed: Callable[..., Any], tensor: Any, *rest: Any) -> Any:
+    """Its own casts lose the valid shape."""
+    return with_valid_shape(proceed(with_valid_shape(tensor, tensor.GetShape()), *rest), valid_shape(tensor))
 
 
 def with_poison(callbacks: Callbacks, launch: Trace, tensor: Any, valid: Sequence[Any], axis: int, filled: Any) -> Any:

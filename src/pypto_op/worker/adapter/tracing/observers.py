@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 _observers: list["Observer"] = []
@@ -38,6 +38,14 @@ class Observer:
         """A loop's body is recorded once for each branch and unroll factor, not for each iteration."""
 
     def leave_loop(self) -> None: ...
+
+    def enter_if(self) -> None:
+        """Only from a front end that records both branches of an `if`, and then what follows them once."""
+
+    def end_branch(self, assigned: Mapping[str, Any]) -> None:
+        """`assigned` has, by variable, the tensors that either branch assigns."""
+
+    def leave_if(self, condition: Any, assigned: Mapping[str, Any]) -> None: ...
 
     def change_scope(self) -> None:
         """What follows is in another loop body or branch than what came before."""

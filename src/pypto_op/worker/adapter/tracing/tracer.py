@@ -5,7 +5,7 @@ import linecache
 import operator
 import re
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pypto
@@ -15,6 +15,7 @@ from pypto_op.worker.adapter.tracing.calls import describe_call, operand
 from pypto_op.worker.adapter.tracing.hooks import current_site
 from pypto_op.worker.adapter.tracing.observers import Observer
 from pypto_op.worker.adapter.tracing.order import in_source_order
+from pypto_op.worker.adapter.tracing.tails import Tails, valid_shape, within
 from pypto_op.worker.adapter.versions import identity, internals, native_scalar, scalar
 from pypto_op.worker.checks.trace import Access, AccessEvent, Buffer, KernelLoop, Operation, Trace
 
@@ -46,37 +47,15 @@ class Tracer(MatmulFinder):
         self.loops: list[KernelLoop] = []
         self.indices: list[Any] = []  # the symbolic index of each open loop
         self._buffers: dict[int, Buffer] = {}  # by identity
-        self.computed_here: set[Buffer] = set()  # since the last change of scope
-        self._computed_in_body: set[Buffer] = set()  # since a loop last began or ended
-        self._stated_valid_shapes: dict[Buffer, Sequence[Any]] = {}  # of views
+        self.tails = Tails(self.buffer)
         self._variables: dict[Buffer, str] = {}  # the new front end does not name a workspace after its variable
-        self.split_concats: dict[Buffer, tuple[Sequence[Any], int]] = {}  # the operands and the axis of each
+        self.last_stores: list[Access] = []  # of the last `assemble`
         self._recording = False
         self.body = 0
         self._fed_by = 0  # of the operation that is being recorded
 
     def buffer(self, tensor: Any) -> Buffer:
         return self._buffers.get(identity(tensor)) or self._register(tensor, Buffer(_name(tensor) or "a block"))
-
-    def is_tail(self, tensor: Any) -> bool:
-        is_block = self.buffer(tensor).argument is None and not tensor.IsEmpty() and min(tensor.GetShape()) > 0
-        return is_block and not is_whole(tensor)
-
-    def is_tail_from_elsewhere(self, tensor: Any) -> bool:
-        return self.is_tail(tensor) and self.buffer(tensor) not in self.computed_here
-
-    def has_lost_valid_shape(self, tensor: Any) -> bool:
-        """The compiler takes a tail block for whole if another loop's body computed it."""
-        return self.is_tail_from_elsewhere(tensor) and self.buffer(tensor) not in self._computed_in_body
-
-    def operands_stored_for(self, source: Any, offsets: Sequence[Any]) -> list[tuple[Any, list[Any]]]:
-        """With its offsets, each operand of a `concat` that the compiler stores in its place. Otherwise none."""
-        operands, axis = self.split_concats.get(self.buffer(source), ((), 0))
-        stored, at = [], list(map(scalar, offsets))
-        for each in operands:
-            stored.append((each, list(map(native_scalar, at))))
-            at[axis] = at[axis] + each.GetShape()[axis]
-        return stored
 
     def begin_kernel(self, arguments: Sequence[Any]) -> None:
         self._recording = True
@@ -101,14 +80,24 @@ class Tracer(MatmulFinder):
         self.indices.append(None)
 
     def begin_body(self, index: Any) -> None:
-        self.indices[-1], self._computed_in_body = index, set()
+        self.indices[-1] = index
         self.body += 1
+        self.tails.change_body()
 
     def leave_loop(self) -> None:
         self.loops.pop()
         self.indices.pop()
         self.body += 1
-        self._computed_in_body = set()
+        self.tails.change_body()
+
+    def enter_if(self) -> None:
+        self.tails.enter_if()
+
+    def end_branch(self, assigned: Mapping[str, Any]) -> None:
+        self.tails.end_branch(assigned)
+
+    def leave_if(self, condition: Any, assigned: Mapping[str, Any]) -> None:
+        self.tails.leave_if(condition, assigned)
 
     def move(self, target: Any, source: Any) -> None:
         self._use(target).replaced = True
@@ -116,23 +105,19 @@ class Tracer(MatmulFinder):
         self.buffer(target).is_view = False
         if self._recording and not source.IsEmpty():
             self._note("Move", (target, source), [source])
-        for computed in (self.computed_here, self._computed_in_body):
-            (computed.add if self.buffer(source) in computed else computed.discard)(self.buffer(target))
+        self.tails.move(target, source)
 
     def change_scope(self) -> None:
-        self.computed_here = set()
+        self.tails.computed_here.clear()
 
     def after_operation(self, name: str, arguments: Sequence[Any], result: Any) -> None:
         for buffer in map(self.buffer, tensors_in([result])):
             buffer.loops = buffer.loops or tuple(self.loops)
             buffer.fed_by |= self._fed_by
             buffer.is_view = name == "View" and len(arguments) > 2
-            if name == "View" and len(arguments) == 4:
-                self._stated_valid_shapes[buffer] = arguments[2]
             if self.launch.operations and self.launch.operations[-1].name == name:
                 self.launch.operations[-1].result = buffer
-            self.computed_here.add(buffer)
-            self._computed_in_body.add(buffer)
+            self.tails.add_result(buffer, arguments[2] if name == "View" and len(arguments) == 4 else None)
 
     def before_operation(self, name: str, arguments: Sequence[Any]) -> None:
         super().before_operation(name, arguments)
@@ -142,7 +127,7 @@ class Tracer(MatmulFinder):
         self._note(name, arguments, tensors)
         self.launch.writes_in_place |= bool(_WRITES_IN_PLACE.search(name))
         is_affected = name == "Assemble" or (internals.reinfers_valid_shapes and name != "View")
-        if is_affected and any(map(self.has_lost_valid_shape, tensors)):
+        if is_affected and any(map(self.tails.has_lost_valid_shape, tensors)):
             self.launch.lost_valid_shape = self.launch.lost_valid_shape or current_site()
         if name == "View" and len(arguments) > 2:
             self._view(*arguments)
@@ -212,21 +197,15 @@ class Tracer(MatmulFinder):
         self._access(source, False, block, offsets, within(rest[0] if len(rest) == 2 else left, block))
 
     def _assemble(self, pieces: Sequence[Any], target: Any, is_chained: bool) -> None:
-        given = self._fed_by
+        given, earlier = self._fed_by, len(self.launch.accesses)
         for source, offsets in pieces:
             self._fed_by = given  # one piece's data does not flow into the next
             self._read_whole(source)
-            for block, at in self.operands_stored_for(source, offsets) or [(source, offsets)]:
-                valid = self._stored_shape(source) if block is source else valid_shape(block)
+            for block, at in self.tails.operands_stored_for(source, offsets) or [(source, offsets)]:
+                valid = self.tails.stored_shape(source) if block is source else valid_shape(block)
                 self._access(target, True, block.GetShape(), at, valid, is_chained=is_chained)
             self.buffer(target).fed_by |= self._fed_by
-
-    def _stored_shape(self, source: Any) -> Sequence[Any]:
-        """A view that is stored as it is goes through no tile, so nothing cuts its valid shape to its block."""
-        if self.has_lost_valid_shape(source):
-            return source.GetShape()  # type: ignore[no-any-return]
-        buffer = self.buffer(source)
-        return (not buffer.replaced and self._stated_valid_shapes.get(buffer)) or valid_shape(source)
+        self.last_stores = [access for access in self.launch.accesses[earlier:] if access.writes]
 
     def _read_whole(self, tensor: Any) -> None:
         buffer = self._use(tensor)
@@ -302,21 +281,3 @@ def assembled(arguments: Sequence[Any]) -> tuple[Sequence[Any], Any]:
 def tensors_in(values: Sequence[Any]) -> list[Any]:
     nested = [tensor for value in values if isinstance(value, list | tuple) for tensor in tensors_in(value)]
     return [value for value in values if isinstance(value, pypto_impl.Tensor)] + nested
-
-
-def valid_shape(tensor: Any) -> list[Any]:
-    return [] if tensor.IsEmpty() else [scalar(size) for size in tensor.GetValidShape() or tensor.GetShape()]
-
-
-def within(valid: Sequence[Any], block: Sequence[int]) -> Sequence[Any]:
-    """An operation is compiled tile by tile over the block, so it uses no more of a valid shape than that."""
-
-    def cut(size: Any, most: int) -> Any:
-        is_cut = most < 0 or re.fullmatch(rf"RUNTIME_Min\(({most}, .*|.*, {most})\)", str(size))
-        return size if is_cut else scalar(size).min(most)
-
-    return list(map(cut, valid, block)) if len(valid) == len(block) else valid
-
-
-def is_whole(tensor: Any) -> bool:
-    return list(map(str, valid_shape(tensor))) == list(map(str, tensor.GetShape()))

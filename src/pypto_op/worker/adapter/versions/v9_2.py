@@ -19,7 +19,7 @@ from pypto_op.worker.debugger import ignoring_breakpoints
 _PIL_HOOKS = {
     "compile_pipeline": ("setup_verify_data",),
     "pil2ir": ("collect_store_names", "pil2ir", "dispatch_block"),
-    "ops": ("_dyn_for", "_loop_unroll", "dispatch_block", "pypto_loop_impl", "_patch_methods"),
+    "ops": ("_dyn_for", "_loop_unroll", "_if_else_stmt", "dispatch_block", "pypto_loop_impl", "_patch_methods"),
     "dispatcher": ("dispatch_call", "call_function", "_is_pypto"),
     "parser": ("Source", "ast2pil"),
     "pir": ("BuildContext.wrap", "BuildContext.unwrap", "BuildContext.create_var_like", "ReturnSignal", "Scope"),
@@ -64,6 +64,7 @@ class Pypto92(Pypto91):
         _pil("dispatcher")._is_pypto = lambda module: is_pypto(module) or module.startswith("pypto_op.")
         self._observe_kernels()
         self._observe_loops()
+        self._observe_branches()
         self._follow_tensors()
 
     def in_own_scope(self, add_operations: Callable[[], object]) -> None:
@@ -168,6 +169,31 @@ class Pypto92(Pypto91):
             result = stock(block, is_static)
             if not is_static:
                 tell("change_scope")
+            return result
+
+    def _observe_branches(self) -> None:
+        branches: list[tuple[Any, Any]] = []  # of each open `if`
+
+        def assigned() -> dict[str, Any]:
+            scope, (first, second) = _pil("pir").Scope.current(), branches[-1]
+            values = {name: scope[name] for name in first.store_names | second.store_names}
+            return {name: value.base() for name, value in values.items() if isinstance(value, pypto.Tensor)}
+
+        @_around(_pil("ops"), "_if_else_stmt")
+        def _(stock: Any, condition: Any, first: Any, second: Any, context: Any) -> None:
+            tell("enter_if")
+            branches.append((first, second))
+            try:
+                stock(condition, first, second, context)
+                tell("leave_if", condition, assigned())
+            finally:
+                branches.pop()
+
+        @_around(_pil("ops"), "dispatch_block")
+        def _(stock: Any, block: Any, is_static: bool) -> Any:
+            result = stock(block, is_static)
+            if branches and any(block is branch for branch in branches[-1]):
+                tell("end_branch", assigned())
             return result
 
     def _follow_tensors(self) -> None:
