@@ -110,3 +110,101 @@ def test_master_records_what_follows_an_if_for_its_first_branch(bare_op, first_c
     case = first_case(bare_op(branching("rows == 16", WHOLE, TAIL, stored), golden))
     assert case.status == ("fail" if said else "pass"), case.message
     assert not said or (said in case.message and "view it again with valid_shape" in str(case.findings))
+
+
+LEFT, RIGHT = (f"pypto.view(x, [16, 32], [start, {at}], valid_shape=[rows, 32]) + 1.0" for at in (0, 32))
+BOTH = f"pypto.concat([{LEFT}, {RIGHT}], -1)"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "stored", "is_right"),
+    [
+        (BOTH, BOTH, "chosen", True),
+        (WHOLE, BOTH, "chosen", True),
+        (BOTH, TAIL, "chosen", True),
+        (BOTH, WHOLE, "chosen", False),
+        (BOTH, BOTH, "chosen * 1.0", False),
+    ],
+    ids=["in both", "in the second", "in the first", "whole in the second", "multiplied"],
+)
+def test_a_concat_that_a_branch_assigns_is_stored_as_tails(bare_op, first_case, first, second, stored, is_right):
+    case = first_case(bare_op(branching("rows == 16", first, second, stored)))
+    assert (case.status, "past the end" in case.message) == (("pass", False) if is_right else ("fail", True)), case
+
+
+def in_each_block(*lines):
+    body = "".join(f"\n                {line}" for line in lines)
+    return f"""
+        @jit
+        def kernel(x: Rows(), y: Rows()):
+            for start, v in blocks(x):{body}
+        """
+
+
+STORE = "pypto.assemble(both, [start, 0], y)"
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_right"),
+    [
+        ([f"both = {BOTH}", "if rows == 16:", f"    {STORE}", "else:", f"    {STORE}"], True),
+        (
+            [
+                f"left, right = {LEFT}, {RIGHT}",
+                "if rows > 0:",
+                "    both = pypto.concat([left, right], -1)",
+                f"    {STORE}",
+            ],
+            True,
+        ),
+        ([f"both = {BOTH}", "if rows < 16:", f"    {STORE}", STORE], False),
+        ([f"both = {BOTH}", "for _ in pypto.loop(1):", f"    {STORE}"], False),
+    ],
+    ids=["stored by either branch", "of operands from before", "stored twice on one path", "stored by another loop"],
+)
+def test_a_concat_is_stored_as_tails_if_each_path_only_stores_it(bare_op, first_case, lines, is_right):
+    case = first_case(bare_op(in_each_block(*lines)))
+    assert (case.status, "past the end" in case.message) == (("pass", False) if is_right else ("fail", True)), case
+
+
+def chosen_size(last):
+    return ["if pypto.is_loop_end(i):", f"    size = {last}", "else:", "    size = 16"]
+
+
+def test_arithmetic_on_a_valid_shape_that_an_if_chose_gets_no_verdict_on_master(bare_op, first_case):
+    store = "pypto.assemble(pypto.view(x, [16, 64], [start, 0], valid_shape=[size, 64]) + 1.0, [start, 0], y)"
+    case = first_case(bare_op(in_each_block(*chosen_size("rows"), store)))
+    assert (case.status, "an `if` chose" in case.message) == by_version(
+        ("pass", False), ("pass", False), ("error", True)
+    )
+
+
+@pytest.mark.parametrize(("last", "status"), [("rows", "pass"), ("rows - 1", "fail")])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["pypto.assemble(pypto.view(v + 1.0, [16, 64], [0, 0], valid_shape=[size, 64]), [start, 0], y)"],
+        [
+            "for j in pypto.loop(size):",
+            "    pypto.assemble(pypto.view(x, [1, 64], [start + j, 0]) + 1.0, [start + j, 0], y)",
+        ],
+    ],
+    ids=["a view that is only stored", "a loop's count"],
+)
+def test_a_scalar_that_an_if_chose_has_the_value_of_the_branch_that_ran(bare_op, first_case, lines, last, status):
+    case = first_case(bare_op(in_each_block(*chosen_size(last), *lines)))
+    assert case.status == status, case.message
+
+
+@pytest.mark.parametrize(("size", "said"), [("left.max(0)", None), ("left", "[-11, 64] with .max(0)")])
+def test_a_block_after_the_last_row_needs_a_valid_size_of_zero(bare_op, first_case, size, said):
+    impl = f"""
+        @jit
+        def kernel(x: Rows(), y: Rows()):
+            pypto.set_vec_tile_shapes(16, 64)
+            for i in pypto.loop(4):
+                left = (x.shape[0] - i * 16).min(16)
+                pypto.assemble(pypto.view(x, [16, 64], [i * 16, 0], valid_shape=[{size}, 64]) + 1.0, [i * 16, 0], y)
+        """
+    case = first_case(bare_op(impl))
+    assert case.status == ("fail" if said else "pass") and (said or "") in case.message, case.message

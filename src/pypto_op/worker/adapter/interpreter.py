@@ -20,6 +20,7 @@ from pypto_op.worker.adapter.repairs import arithmetic
 from pypto_op.worker.adapter.repairs.aliases import Aliases
 from pypto_op.worker.adapter.repairs.casts import Casts
 from pypto_op.worker.adapter.repairs.chains import Chains
+from pypto_op.worker.adapter.repairs.chosen_scalars import ChosenScalars
 from pypto_op.worker.adapter.repairs.indices import Indices
 from pypto_op.worker.adapter.repairs.matmul_options import MatmulOptions
 from pypto_op.worker.adapter.repairs.padding import Padding
@@ -51,6 +52,7 @@ class Interpretation(Observer):
             Casts(callbacks),
             arithmetic.MissingOperations(callbacks),
             RunTimeScalars(callbacks),
+            ChosenScalars(),
             MatmulOptions(callbacks),
             Stores(tracer),
             self,

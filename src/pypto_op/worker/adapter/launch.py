@@ -22,6 +22,7 @@ from pypto_op.worker.adapter.interpreter import Interpretation
 from pypto_op.worker.adapter.jit import jit_class
 from pypto_op.worker.adapter.kernel_failure import interpreter_failure, kernel_failure
 from pypto_op.worker.adapter.repairs import limits
+from pypto_op.worker.adapter.repairs.chosen_scalars import ChosenValidShapes
 from pypto_op.worker.adapter.tracing import hooks
 from pypto_op.worker.adapter.tracing.observers import Observer, observing
 from pypto_op.worker.adapter.tracing.steering import Steering, note_argument_values
@@ -153,7 +154,9 @@ class Launcher:
         """The kernel as it was written. In npu mode it also runs."""
         tracer = Tracer(launch, probing=False)
         execute = {"cpu": interpreter.check, "sim": interpreter.simulate, "npu": _on_device}[self.mode]
-        observers: list[Observer] = [tracer, Steering(tracer)] if hooks.are_installed() else [MatmulFinder(launch)]
+        observers: list[Observer] = [MatmulFinder(launch)]
+        if hooks.are_installed():
+            observers = [tracer, Steering(tracer), ChosenValidShapes(launch)]
         if self.mode != "cpu":  # there, they see the recording that is interpreted
             observers += [make(tracer) for make in self.observers]
         try:
@@ -186,7 +189,7 @@ class Launcher:
             self._last_compiled = _describe(kernel, tensors, definitions)
             self._compile(self._last_compiled, kernel, tensors, definitions)
         unchanged = self._last_compiled
-        launch.concats_only_stored = unchanged.find_concats_only_stored()
+        launch.concats_to_split = {n for n, only_stored in enumerate(unchanged.are_concats_only_stored) if only_stored}
         if refusal := limits.refusal(unchanged) or refusals.memory_refusal(unchanged, tensors, self._memory_bytes):
             raise refusal
         launch.lengths, launch.offsets, launch.bounds = unchanged.lengths, unchanged.offsets, unchanged.bounds
@@ -211,7 +214,8 @@ class Launcher:
                 tensors[position].copy_(indices[position])
         launch.findings += unchanged.findings + (sanitize(launch, poisoned) if self.probing else [])
         launch.findings += spilled_tails(unchanged, launch)
-        if internals.reorders_stores and launch.overwrites_in_task:
+        is_wrong = any(each.severity == "error" or each.rule == "unwritten-output" for each in launch.findings)
+        if internals.reorders_stores and launch.overwrites_in_task and not is_wrong:
             launch.add_limit(limits.unordered_stores(launch.overwrites_in_task[0]))
 
     def _poisoned(self, tensors: Tensors) -> dict[int, Any]:

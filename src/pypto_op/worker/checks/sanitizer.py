@@ -56,7 +56,7 @@ class _Replay:
     def step(self, index: int, event: AccessEvent) -> None:
         if min(event.valid, default=0) < 0:
             message = f"a block of {event.access.buffer.name} starts at {event.offsets}, past the end of its data"
-            self._add(event, "out-of-bounds", "error", f"{message}: its valid shape is {event.valid}")
+            self._add(event, "out-of-bounds", "error", f"{message}: cut its valid shape of {event.valid} with .max(0)")
         if any(0 <= most < size for size, most in zip(event.valid, event.access.block, strict=True)):
             message = f"{_action(event)}, which is more than its block of {event.access.block}"
             self._add(event, "out-of-bounds", "error", f"{message}; cut the view's valid_shape with .min()")

@@ -121,7 +121,9 @@ class Trace:
     findings: list[SanitizerFinding] = field(default_factory=list)
     lost_valid_shape: Site | None = None  # where a tail block is first used outside the loop body that computed it
     overwrites_in_task: list[Site | None] = field(default_factory=list)  # racing stores that no repair has ordered
-    concats_only_stored: set[int] = field(default_factory=set)  # by their place among the kernel's concats
+    are_concats_only_stored: list[bool] = field(default_factory=list)
+    concats_to_split: set[int] = field(default_factory=set)  # by their place in an earlier recording's list
+    chosen_valid_shape: Site | None = None  # where a block is first computed with a valid shape that an `if` chose
     padding_reads: list[Site] = field(default_factory=list)  # where padding was poisoned
     lengths: dict[int, Lengths] = field(default_factory=dict)  # by argument
     offsets: set[int] = field(default_factory=set)  # the arguments whose values say where a block starts
@@ -140,18 +142,6 @@ class Trace:
             or reads_scalars
             or any(buffer.replaced or buffer.opaque or buffer.is_workspace for buffer in self.buffers)
         )
-
-    @property
-    def is_last_concat_only_stored(self) -> bool:
-        return sum(each.name == "Cat" for each in self.operations) - 1 in self.concats_only_stored
-
-    def find_concats_only_stored(self) -> set[int]:
-        def is_only_stored(concat: Operation) -> bool:
-            uses = [(each.name, each.body) for each in self.operations for read in each.reads if read is concat.result]
-            return uses == [("Assemble", concat.body)]
-
-        concats = (each for each in self.operations if each.name == "Cat")
-        return {number for number, concat in enumerate(concats) if is_only_stored(concat)}
 
     def add_limit(self, limit: InterpreterLimit) -> None:
         if all(known.pattern != limit.pattern for known in self.limits):

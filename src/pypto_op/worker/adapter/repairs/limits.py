@@ -15,6 +15,12 @@ def refusal(launch: Trace) -> Failure | None:
         if what := next((what for prefix, what in _MISSING.items() if prefix in operation.name), None):
             limit = InterpreterLimit(f"{what}, which PyPTO's interpreter lacks", _ON_AN_NPU, operation.site)
             return Failure("cannot_judge", str(limit), operation.site)
+    if site := launch.chosen_valid_shape:
+        pattern = (
+            "arithmetic on a block whose valid_shape an `if` chose, which this PyPTO compiles for the wrong branch"
+        )
+        limit = InterpreterLimit(pattern, "compute the size without an `if`, as with `.min()`", site)
+        return Failure("cannot_judge", str(limit), site)
     return None
 
 

@@ -36,10 +36,8 @@ class Padding(Observer):
             return proceed(self._whole(source, range(source.Dim())), *rest)
         if _KEEP_THEIR_OPERANDS.search(name):
             return proceed(*arguments)
-        if name == "Cat" and not self._tracer.launch.is_last_concat_only_stored:  # the result counts as whole
-            operands, axis = arguments
-            is_tail = self._tails.is_tail
-            return proceed([self._whole(each, range(each.Dim())) if is_tail(each) else each for each in operands], axis)
+        if name == "Cat":
+            return proceed(list(map(self._as_concatenated, arguments[0])), arguments[1])
         if internals.reinfers_valid_shapes:
             return proceed(*self._as_compiled(arguments, None))
         # Where a result keeps its recorded valid shape, the padding shows only along a reduced axis.
@@ -49,6 +47,13 @@ class Padding(Observer):
     def _loses_its_tail(self, source: Any, shape: Sequence[Any], *rest: Any) -> bool:
         """A reshape that makes a copy, and states no valid shape, gives a whole block."""
         return not any(rest) and self._tails.is_tail(source) and list(shape) != list(source.GetShape())
+
+    def _as_concatenated(self, operand: Any) -> Any:
+        if not self._tails.is_tail(operand):
+            return operand
+        if self._tracer.concats.is_next_only_stored:  # so the padding is never stored
+            return with_valid_shape(operand, operand.GetShape())
+        return self._whole(operand, range(operand.Dim()))
 
     def _as_viewed(self, source: Any, block: Sequence[int], valid: Sequence[Any], offsets: Sequence[Any]) -> Any:
         if not self._tails.is_tail(source) or not self._is_known(source):

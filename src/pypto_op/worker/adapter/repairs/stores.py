@@ -13,9 +13,9 @@ from typing import Any
 from pypto_op.worker.adapter.repairs.valid_shapes import with_valid_shape
 from pypto_op.worker.adapter.tracing.hooks import unobserved
 from pypto_op.worker.adapter.tracing.observers import Observer
-from pypto_op.worker.adapter.tracing.tails import valid_shape, within
+from pypto_op.worker.adapter.tracing.tails import within
 from pypto_op.worker.adapter.tracing.tracer import Tracer, assembled
-from pypto_op.worker.adapter.versions import internals, scalar
+from pypto_op.worker.adapter.versions import internals, native_scalar, scalar
 
 
 class Stores(Observer):
@@ -24,8 +24,6 @@ class Stores(Observer):
         self._earlier: dict[object, tuple[int, str]] = {}  # by place, the body and the index of its last store
 
     def record(self, name: str, proceed: Callable[..., Any], *arguments: Any) -> Any:
-        if name == "Cat":
-            return self._concat(proceed, *arguments)
         if name != "Assemble":
             return proceed(*arguments)
         pieces, target = assembled(arguments)
@@ -38,12 +36,6 @@ class Stores(Observer):
                 self._store(source, offsets, target, self._tails.is_from_elsewhere(source))
         return None
 
-    def _concat(self, proceed: Callable[..., Any], operands: Sequence[Any], axis: int) -> Any:
-        result = proceed(operands, axis)
-        if self._tracer.launch.is_last_concat_only_stored and any(map(self._tails.is_tail, operands)):
-            self._tails.split(result, list(map(self._as_stored, operands)), axis)
-        return result
-
     def _overwrites(self, offsets: Sequence[Any], target: Any) -> bool:
         """Whether this body, or an earlier copy of it, stored at the same offsets."""
         tracer = self._tracer
@@ -55,13 +47,13 @@ class Stores(Observer):
 
     def _store(self, source: Any, offsets: Sequence[Any], target: Any, is_elsewhere: bool) -> None:
         """The interpreter forgets a valid shape between scopes, where a device keeps it within a loop's body."""
-        if operands := self._tails.operands_stored_for(source, offsets):
-            for operand, at in operands:
-                unobserved.Assemble(with_valid_shape(operand, valid_shape(operand)), at, target)
+        if pieces := self._tracer.concats.pieces_stored_for(source):
+            for piece in pieces:
+                sizes, start = (list(map(native_scalar, each)) for each in (piece.valid, piece.offsets))
+                view = unobserved.View(source, piece.block, sizes, start)
+                unobserved.Assemble(view, piece.offsets_from(offsets), target)
         elif is_elsewhere and self._tails.is_tail(source) and not self._tails.has_lost_valid_shape(source):
-            unobserved.Assemble(self._as_stored(source), offsets, target)
+            valid = within(self._tails.stored_shape(source), source.GetShape())
+            unobserved.Assemble(with_valid_shape(source, valid), offsets, target)
         else:
             unobserved.Assemble(source, offsets, target)
-
-    def _as_stored(self, tensor: Any) -> Any:
-        return with_valid_shape(tensor, within(self._tails.stored_shape(tensor), tensor.GetShape()))

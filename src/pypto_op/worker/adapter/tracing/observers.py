@@ -42,10 +42,11 @@ class Observer:
     def enter_if(self) -> None:
         """Only from a front end that records both branches of an `if`, and then what follows them once."""
 
-    def end_branch(self, assigned: Mapping[str, Any]) -> None:
-        """`assigned` has, by variable, the tensors that either branch assigns."""
+    def end_branch(self, tensors: Mapping[str, Any], scalars: Mapping[str, Any]) -> None:
+        """With what each variable holds that either branch assigns."""
 
-    def leave_if(self, condition: Any, assigned: Mapping[str, Any]) -> None: ...
+    def leave_if(self, condition: Any, tensors: Mapping[str, Any], scalars: dict[str, Any]) -> None:
+        """A repair may replace a scalar."""
 
     def change_scope(self) -> None:
         """What follows is in another loop body or branch than what came before."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pypto_op.worker.adapter.versions import native_scalar, scalar
+from pypto_op.worker.adapter.versions import scalar
 from pypto_op.worker.checks.trace import Buffer
 
 Shape = Sequence[Any]
@@ -41,7 +41,6 @@ class Tails:
         self._path = _Path()
         self._open_ifs: list[tuple[_Path, list[_Branch]]] = []  # the path before each, and its branches so far
         self._stated: dict[Buffer, Shape] = {}  # the valid shapes of views
-        self._split_concats: dict[Buffer, tuple[Sequence[Any], int]] = {}  # the operands and the axis of each
 
     def is_tail(self, tensor: Any) -> bool:
         return self._is_block(tensor) and (not is_whole(tensor) or self.depends_on_branch(tensor))
@@ -71,18 +70,6 @@ class Tails:
         if self.depends_on_branch(tensor):
             return within(self.stored_shape(tensor), tensor.GetShape())
         return valid_shape(tensor)
-
-    def split(self, concat: Any, operands: Sequence[Any], axis: int) -> None:
-        self._split_concats[self._buffer(concat)] = operands, axis
-
-    def operands_stored_for(self, source: Any, offsets: Sequence[Any]) -> list[tuple[Any, list[Any]]]:
-        """With its offsets, each operand of a `concat` that the compiler stores in its place. Otherwise none."""
-        operands, axis = self._split_concats.get(self._buffer(source), ((), 0))
-        stored, at = [], list(map(scalar, offsets))
-        for each in operands:
-            stored.append((each, list(map(native_scalar, at))))
-            at[axis] = at[axis] + each.GetShape()[axis]
-        return stored
 
     def add_result(self, buffer: Buffer, stated: Shape | None) -> None:
         self.computed_here.add(buffer)
@@ -120,7 +107,7 @@ class Tails:
             if all(name in branch.lost for branch in defining):
                 continue
             sizes = zip(defining[0].shapes[name], defining[-1].shapes[name], strict=True)
-            shape = [_either(condition, scalar(first), scalar(second)) for first, second in sizes]
+            shape = [either(condition, scalar(first), scalar(second)) for first, second in sizes]
             if list(map(str, shape)) == list(map(str, valid_shape(tensor))):
                 self._path.computed.add(self._buffer(tensor))
             else:
@@ -130,7 +117,7 @@ class Tails:
         return self._buffer(tensor).argument is None and not tensor.IsEmpty() and min(tensor.GetShape()) > 0
 
 
-def _either(condition: Any, if_true: Any, if_false: Any) -> Any:
+def either(condition: Any, if_true: Any, if_false: Any) -> Any:
     return if_true if str(if_true) == str(if_false) else (condition != 0) * if_true + (condition == 0) * if_false
 
 

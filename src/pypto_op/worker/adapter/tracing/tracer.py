@@ -12,6 +12,7 @@ import pypto
 from pypto import pypto_impl
 
 from pypto_op.worker.adapter.tracing.calls import describe_call, operand
+from pypto_op.worker.adapter.tracing.concats import Concats
 from pypto_op.worker.adapter.tracing.hooks import current_site
 from pypto_op.worker.adapter.tracing.observers import Observer
 from pypto_op.worker.adapter.tracing.order import in_source_order
@@ -48,6 +49,7 @@ class Tracer(MatmulFinder):
         self.indices: list[Any] = []  # the symbolic index of each open loop
         self._buffers: dict[int, Buffer] = {}  # by identity
         self.tails = Tails(self.buffer)
+        self.concats = Concats(launch, self.tails, self.buffer)
         self._variables: dict[Buffer, str] = {}  # the new front end does not name a workspace after its variable
         self.last_stores: list[Access] = []  # of the last `assemble`
         self._recording = False
@@ -81,31 +83,33 @@ class Tracer(MatmulFinder):
 
     def begin_body(self, index: Any) -> None:
         self.indices[-1] = index
-        self.body += 1
-        self.tails.change_body()
+        self._change_body()
 
     def leave_loop(self) -> None:
         self.loops.pop()
         self.indices.pop()
-        self.body += 1
-        self.tails.change_body()
+        self._change_body()
 
     def enter_if(self) -> None:
         self.tails.enter_if()
+        self.concats.enter_if()
 
-    def end_branch(self, assigned: Mapping[str, Any]) -> None:
-        self.tails.end_branch(assigned)
+    def end_branch(self, tensors: Mapping[str, Any], scalars: Mapping[str, Any]) -> None:
+        self.concats.end_branch(tensors)  # which asks for the tails of this branch
+        self.tails.end_branch(tensors)
 
-    def leave_if(self, condition: Any, assigned: Mapping[str, Any]) -> None:
-        self.tails.leave_if(condition, assigned)
+    def leave_if(self, condition: Any, tensors: Mapping[str, Any], scalars: dict[str, Any]) -> None:
+        self.tails.leave_if(condition, tensors)
+        self.concats.leave_if(condition, tensors)
 
     def move(self, target: Any, source: Any) -> None:
-        self._use(target).replaced = True
-        self.buffer(target).fed_by |= self.buffer(source).fed_by
-        self.buffer(target).is_view = False
+        buffer = self._use(target)
+        buffer.replaced, buffer.is_view = True, False
+        buffer.fed_by |= self.buffer(source).fed_by
         if self._recording and not source.IsEmpty():
             self._note("Move", (target, source), [source])
         self.tails.move(target, source)
+        self.concats.move(target, source, buffer.argument is None and buffer.loops == tuple(self.loops))
 
     def change_scope(self) -> None:
         self.tails.computed_here.clear()
@@ -118,6 +122,8 @@ class Tracer(MatmulFinder):
             if self.launch.operations and self.launch.operations[-1].name == name:
                 self.launch.operations[-1].result = buffer
             self.tails.add_result(buffer, arguments[2] if name == "View" and len(arguments) == 4 else None)
+        if name == "Cat":
+            self.concats.add(result, *arguments)
 
     def before_operation(self, name: str, arguments: Sequence[Any]) -> None:
         super().before_operation(name, arguments)
@@ -126,6 +132,8 @@ class Tracer(MatmulFinder):
             return
         self._note(name, arguments, tensors)
         self.launch.writes_in_place |= bool(_WRITES_IN_PLACE.search(name))
+        for tensor in [assembled(arguments)[1]] if name == "Assemble" else tensors:
+            self.concats.use(tensor)
         is_affected = name == "Assemble" or (internals.reinfers_valid_shapes and name != "View")
         if is_affected and any(map(self.tails.has_lost_valid_shape, tensors)):
             self.launch.lost_valid_shape = self.launch.lost_valid_shape or current_site()
@@ -165,6 +173,11 @@ class Tracer(MatmulFinder):
     def refused_operation(self, name: str, arguments: Sequence[Any]) -> None:
         self._note(name, arguments, tensors_in(arguments))
 
+    def _change_body(self) -> None:
+        self.body += 1
+        self.tails.change_body()
+        self.concats.change_body()
+
     def _note(self, name: str, arguments: Sequence[Any], tensors: Sequence[Any]) -> None:
         target = written_by(name, arguments)
         reads = [self.buffer(tensor) for tensor in tensors if tensor is not target]
@@ -201,9 +214,12 @@ class Tracer(MatmulFinder):
         for source, offsets in pieces:
             self._fed_by = given  # one piece's data does not flow into the next
             self._read_whole(source)
-            for block, at in self.tails.operands_stored_for(source, offsets) or [(source, offsets)]:
-                valid = self.tails.stored_shape(source) if block is source else valid_shape(block)
-                self._access(target, True, block.GetShape(), at, valid, is_chained=is_chained)
+            self.concats.store(source)
+            split = [
+                (each.block, each.offsets_from(offsets), each.valid) for each in self.concats.pieces_stored_for(source)
+            ]
+            for block, at, valid in split or [(source.GetShape(), offsets, self.tails.stored_shape(source))]:
+                self._access(target, True, block, at, valid, is_chained=is_chained)
             self.buffer(target).fed_by |= self._fed_by
         self.last_stores = [access for access in self.launch.accesses[earlier:] if access.writes]
 

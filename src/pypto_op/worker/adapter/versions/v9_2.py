@@ -174,10 +174,13 @@ class Pypto92(Pypto91):
     def _observe_branches(self) -> None:
         branches: list[tuple[Any, Any]] = []  # of each open `if`
 
-        def assigned() -> dict[str, Any]:
+        def assigned() -> tuple[dict[str, Any], dict[str, Any]]:
             scope, (first, second) = _pil("pir").Scope.current(), branches[-1]
             values = {name: scope[name] for name in first.store_names | second.store_names}
-            return {name: value.base() for name, value in values.items() if isinstance(value, pypto.Tensor)}
+            tensors = {name: value.base() for name, value in values.items() if isinstance(value, pypto.Tensor)}
+            return tensors, {
+                name: each for name, each in values.items() if isinstance(each, int | pypto.SymbolicScalar)
+            }
 
         @_around(_pil("ops"), "_if_else_stmt")
         def _(stock: Any, condition: Any, first: Any, second: Any, context: Any) -> None:
@@ -185,7 +188,10 @@ class Pypto92(Pypto91):
             branches.append((first, second))
             try:
                 stock(condition, first, second, context)
-                tell("leave_if", condition, assigned())
+                tensors, scalars = assigned()
+                tell("leave_if", condition, tensors, scalars)
+                for name, value in scalars.items():
+                    _pil("pir").Scope.current().store(name, value)
             finally:
                 branches.pop()
 
@@ -193,7 +199,7 @@ class Pypto92(Pypto91):
         def _(stock: Any, block: Any, is_static: bool) -> Any:
             result = stock(block, is_static)
             if branches and any(block is branch for branch in branches[-1]):
-                tell("end_branch", assigned())
+                tell("end_branch", *assigned())
             return result
 
     def _follow_tensors(self) -> None:
