@@ -22,21 +22,30 @@ _NEEDS_ITS_BRANCH = re.compile(r"GetTensorData|[/%] ?[^\d ]")  # elsewhere it ma
 class _Choices(Observer):
     def __init__(self) -> None:
         self._branches: list[Mapping[str, Any]] = []  # of the open `if`s
+        self._unset: set[str] = set()
 
     def end_branch(self, tensors: Mapping[str, Any], scalars: Mapping[str, Any]) -> None:
         self._branches.append(scalars)
 
     def _choices(self, scalars: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
-        """Each variable's values in the two branches of the `if` that has ended."""
+        """By variable, the values that differ between the branches of the `if` that has ended."""
         second, first = self._branches.pop(), self._branches.pop()
-        names = scalars.keys() & first.keys() & second.keys()
-        return {name: (scalar(first[name]), scalar(second[name])) for name in names}
+        both = {
+            name: (scalar(first[name]), scalar(second[name])) for name in scalars.keys() & first.keys() & second.keys()
+        }
+        return {name: values for name, values in both.items() if str(values[0]) != str(values[1])}
+
+    def _mentions_unset(self, text: str) -> bool:
+        return not self._unset.isdisjoint(re.findall(r"\w+", text))
 
 
 class ChosenScalars(_Choices):
     def leave_if(self, condition: Any, tensors: Mapping[str, Any], scalars: dict[str, Any]) -> None:
         for name, values in self._choices(scalars).items():
-            if not any(_NEEDS_ITS_BRANCH.search(str(value)) for value in values):
+            text = " ".join(map(str, values))
+            if _NEEDS_ITS_BRANCH.search(text) or self._mentions_unset(text):
+                self._unset.add(str(scalars[name]))
+            else:
                 scalars[name] = either(condition, *values)
 
 
@@ -46,7 +55,6 @@ class ChosenValidShapes(_Choices):
     def __init__(self, launch: Trace) -> None:
         super().__init__()
         self._launch = launch
-        self._unset: set[str] = set()
 
     def begin_body(self, index: Any) -> None:
         self._unset.clear()
@@ -55,11 +63,10 @@ class ChosenValidShapes(_Choices):
         self._unset.clear()
 
     def leave_if(self, condition: Any, tensors: Mapping[str, Any], scalars: dict[str, Any]) -> None:
-        choices = self._choices(scalars).items()
-        self._unset |= {str(scalars[name]) for name, (first, second) in choices if str(first) != str(second)}
+        self._unset |= {str(scalars[name]) for name in self._choices(scalars)}
 
     def after_operation(self, name: str, arguments: Sequence[Any], result: Any) -> None:
         if self._unset and name not in ("View", "Assemble"):
             shapes = " ".join(str(size) for tensor in tensors_in([arguments, result]) for size in valid_shape(tensor))
-            if self._unset.intersection(re.findall(r"\w+", shapes)):
+            if self._mentions_unset(shapes):
                 self._launch.chosen_valid_shape = self._launch.chosen_valid_shape or current_site()
