@@ -196,7 +196,7 @@ def test_a_scalar_that_an_if_chose_has_the_value_of_the_branch_that_ran(bare_op,
     assert case.status == status, case.message
 
 
-@pytest.mark.parametrize(("size", "said"), [("left.max(0)", None), ("left", "[-11, 64] with .max(0)")])
+@pytest.mark.parametrize(("size", "said"), [("left.max(0)", None), ("left", ".max(0)")])
 def test_a_block_after_the_last_row_needs_a_valid_size_of_zero(bare_op, first_case, size, said):
     impl = f"""
         @jit

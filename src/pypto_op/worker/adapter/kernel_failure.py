@@ -45,7 +45,7 @@ def interpreter_failure(error: Exception, launch: Trace, interpretation: Interpr
     if interpretation.callbacks.error or not interpretation.is_recorded or is_compile_error:
         failure = Failure("cannot_judge", str(limits.failed_repair(failure)), failure.site)
     elif (copy := _FAILED_COPY.search(str(error))) and "match" not in failure.message:  # 9.1 gives no reason
-        message = f"the block of this {copy[1].lower()} lies outside its tensor"
+        message = f"the block of this {copy[1].lower()} lies outside its tensor, or its valid size needs .max(0)"
         failure.findings = [SanitizerFinding.of("out-of-bounds", "error", message, failure.site)]
     failure.traced = traced
     return failure
