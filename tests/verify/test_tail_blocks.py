@@ -188,8 +188,9 @@ def test_arithmetic_on_a_valid_shape_that_an_if_chose_gets_no_verdict_on_master(
             "for j in pypto.loop(size):",
             "    pypto.assemble(pypto.view(x, [1, 64], [start + j, 0]) + 1.0, [start + j, 0], y)",
         ],
+        ["if size == rows:", "    pypto.assemble(v + 1.0, [start, 0], y)"],
     ],
-    ids=["a view that is only stored", "a loop's count"],
+    ids=["a view that is only stored", "a loop's count", "a condition"],
 )
 def test_a_scalar_that_an_if_chose_has_the_value_of_the_branch_that_ran(bare_op, first_case, lines, last, status):
     case = first_case(bare_op(in_each_block(*chosen_size(last), *lines)))

@@ -1,8 +1,8 @@
 """A scalar that an `if` chooses, on master. It gets a symbol, which a device sets at the end of the branch.
 
-What follows the `if` in the same body is compiled into each branch, ahead of that. Offsets and the views that are only
-stored get the branch's value there; the valid shape of a computed block gets the first branch's, or the unset symbol.
-The interpreter never sets the symbol, so a later loop gets an expression in its place.
+What follows the `if` in the same body is compiled into each branch, ahead of that. Offsets, conditions and the views
+that are only stored get the branch's value there. The valid shape of a computed block gets the first branch's, or the
+unset symbol. The interpreter never sets the symbol, so it gets an expression in its place.
 """
 
 import re
