@@ -24,14 +24,14 @@ class Piece:
 
 
 @dataclass
-class _Path:
+class _ConcatsOnPath:
     """One way through the branches."""
 
     pieces: dict[Buffer, list[Piece]] = field(default_factory=dict)
     spent: set[int] = field(default_factory=set)  # the concats that were stored, or are of an earlier body
 
-    def copy(self) -> "_Path":
-        return _Path(dict(self.pieces), set(self.spent))
+    def copy(self) -> "_ConcatsOnPath":
+        return _ConcatsOnPath(dict(self.pieces), set(self.spent))
 
 
 class Concats:
@@ -39,8 +39,8 @@ class Concats:
 
     def __init__(self, launch: Trace, tails: Tails, buffer: Callable[[Any], Buffer]) -> None:
         self._launch, self._tails, self._buffer = launch, tails, buffer
-        self._path = _Path()
-        self._open_ifs: list[tuple[_Path, list[tuple[_Path, dict[str, list[Piece]]]]]] = []
+        self._path = _ConcatsOnPath()
+        self._open_ifs: list[tuple[_ConcatsOnPath, list[tuple[_ConcatsOnPath, dict[str, list[Piece]]]]]] = []
 
     @property
     def is_next_only_stored(self) -> bool:
