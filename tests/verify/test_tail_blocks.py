@@ -171,12 +171,18 @@ def chosen_size(last):
     return ["if pypto.is_loop_end(i):", f"    size = {last}", "else:", "    size = 16"]
 
 
-def test_arithmetic_on_a_valid_shape_that_an_if_chose_gets_no_verdict_on_master(bare_op, first_case):
-    store = "pypto.assemble(pypto.view(x, [16, 64], [start, 0], valid_shape=[size, 64]) + 1.0, [start, 0], y)"
-    case = first_case(bare_op(in_each_block(*chosen_size("rows"), store)))
-    assert (case.status, "an `if` chose" in case.message) == by_version(
-        ("pass", False), ("pass", False), ("error", True)
-    )
+COMPUTED = "pypto.assemble(pypto.view(x, [16, 64], [start, 0], valid_shape=[size, 64]) + 1.0, [start, 0], y)"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [[COMPUTED], ["if i == 0:", "    for _ in pypto.loop(1):", f"        {COMPUTED}", "else:", f"    {COMPUTED}"]],
+    ids=["right after it", "beside a branch with a loop"],
+)
+def test_arithmetic_on_a_valid_shape_that_an_if_chose_gets_no_verdict_on_master(bare_op, first_case, lines):
+    case = first_case(bare_op(in_each_block(*chosen_size("rows"), *lines)))
+    assert case.status == by_version("pass", "pass", "error"), case.message
+    assert case.status == "pass" or "an `if` chose" in case.message
 
 
 @pytest.mark.parametrize(("last", "status"), [("rows", "pass"), ("rows - 1", "fail")])

@@ -55,6 +55,7 @@ class ChosenValidShapes(_Choices):
     def __init__(self, launch: Trace) -> None:
         super().__init__()
         self._launch = launch
+        self._unset_before: list[set[str]] = []  # each open `if`, since a loop in one branch sets nothing in the other
 
     def begin_body(self, index: Any) -> None:
         self._unset.clear()
@@ -62,8 +63,15 @@ class ChosenValidShapes(_Choices):
     def leave_loop(self) -> None:
         self._unset.clear()
 
+    def enter_if(self) -> None:
+        self._unset_before.append(set(self._unset))
+
+    def end_branch(self, tensors: Mapping[str, Any], scalars: Mapping[str, Any]) -> None:
+        super().end_branch(tensors, scalars)
+        self._unset = set(self._unset_before[-1])
+
     def leave_if(self, condition: Any, tensors: Mapping[str, Any], scalars: dict[str, Any]) -> None:
-        self._unset |= {str(scalars[name]) for name in self._choices(scalars)}
+        self._unset = self._unset_before.pop() | {str(scalars[name]) for name in self._choices(scalars)}
 
     def after_operation(self, name: str, arguments: Sequence[Any], result: Any) -> None:
         if self._unset and name not in ("View", "Assemble"):

@@ -16,9 +16,7 @@ def refusal(launch: Trace) -> Failure | None:
             limit = InterpreterLimit(f"{what}, which PyPTO's interpreter lacks", _ON_AN_NPU, operation.site)
             return Failure("cannot_judge", str(limit), operation.site)
     if site := launch.chosen_valid_shape:
-        pattern = (
-            "arithmetic on a block whose valid_shape an `if` chose, which this PyPTO compiles for the wrong branch"
-        )
+        pattern = "arithmetic on a block whose valid_shape an `if` chose, which PyPTO compiles for the wrong branch"
         limit = InterpreterLimit(pattern, "compute the size without an `if`, as with `.min()`", site)
         return Failure("cannot_judge", str(limit), site)
     return None

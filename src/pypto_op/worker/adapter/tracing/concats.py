@@ -47,7 +47,7 @@ class Concats:
         return len(self._launch.are_concats_only_stored) in self._launch.concats_to_split
 
     def pieces_stored_for(self, tensor: Any) -> list[Piece]:
-        """None, if it is stored as one block."""
+        """Empty if it is stored as one block."""
         pieces = self._path.pieces.get(self._buffer(tensor), [])
         return pieces if any(piece.block != tensor.GetShape() for piece in pieces) else []
 

@@ -178,9 +178,8 @@ class Pypto92(Pypto91):
             scope, (first, second) = _pil("pir").Scope.current(), branches[-1]
             values = {name: scope[name] for name in first.store_names | second.store_names}
             tensors = {name: value.base() for name, value in values.items() if isinstance(value, pypto.Tensor)}
-            return tensors, {
-                name: each for name, each in values.items() if isinstance(each, int | pypto.SymbolicScalar)
-            }
+            scalars = {name: value for name, value in values.items() if isinstance(value, int | pypto.SymbolicScalar)}
+            return tensors, scalars
 
         @_around(_pil("ops"), "_if_else_stmt")
         def _(stock: Any, condition: Any, first: Any, second: Any, context: Any) -> None:
